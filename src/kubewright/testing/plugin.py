@@ -1,0 +1,1 @@
+"""Fixtures for testing a module on a real local cluster."""
