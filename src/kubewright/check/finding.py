@@ -1,0 +1,36 @@
+"""One thing that is wrong with one object."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+from kubewright.model.source import Location
+from kubewright.references.identity import Key, identify
+from kubewright.references.reading import Path
+
+Severity = Literal["error", "warning"]
+
+
+class Finding(NamedTuple):
+    """A fault, or a doubt, about an object.
+
+    `message` stands alone: it starts with the object, as in `Deployment shop/web: ...`. `location` is None
+    for an object read from a cluster. `path` leads to the field at fault, where one is.
+    """
+
+    severity: Severity
+    rule: str
+    message: str
+    location: Location | None
+    subject: Key
+    path: Path = ()
+
+    @classmethod
+    def about(cls, raw: Any, location: Location | None, severity: Severity, rule: str, what: str) -> Finding:
+        """A finding about a whole object, whose name is put before `what`."""
+        subject = identify(raw)
+        return cls(severity, rule, f"{subject}: {what}", location, subject)
+
+    def __str__(self) -> str:
+        where = f"{self.location}: " if self.location else ""
+        return f"{where}{self.severity}: {self.message} [{self.rule}]"

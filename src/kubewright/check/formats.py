@@ -1,0 +1,144 @@
+"""Findings as text for people, and as JSON, SARIF and GitHub annotations for programs."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from kubewright.check.finding import Finding
+
+# Names come from the input, and must not start a line of their own or steer the terminal.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_COLORS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m"}
+_STANDARD_INPUT = ("-", "<stdin>")
+
+
+def render(findings: Sequence[Finding], format: str = "text", *, color: bool = False) -> str:
+    """The whole output in one of `FORMATS`, ending in a newline unless it is empty."""
+    return _text(findings, color) if format == "text" else _FOR_PROGRAMS[format](findings)
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    """`2 errors, 1 warning`, or `no findings`."""
+    errors = sum(finding.severity == "error" for finding in findings)
+    counts = {"error": errors, "warning": len(findings) - errors}
+    return ", ".join(f"{n} {word}{'s' * (n != 1)}" for word, n in counts.items() if n) or "no findings"
+
+
+def failed(findings: Sequence[Finding], *, strict: bool = False) -> bool:
+    """Whether the exit status is 1: there is an error or, if strict, any finding."""
+    return any(strict or finding.severity == "error" for finding in findings)
+
+
+def printable(text: str) -> str:
+    """The text on one line, with control characters spelt out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def _file(finding: Finding) -> str | None:
+    """Relative to the working directory if it is inside it, since that is what CI systems can link."""
+    if finding.location is None:
+        return None
+    file = finding.location.file
+    return file.removeprefix(f"{Path.cwd()}{os.sep}") if Path(file).is_absolute() else file
+
+
+def _line(finding: Finding) -> int | None:
+    return (finding.location.line or None) if finding.location else None
+
+
+def _text(findings: Sequence[Finding], color: bool) -> str:
+    lines = []
+    for finding in findings:
+        where = "".join(f"{part}:" for part in (_file(finding), _line(finding)) if part)
+        severity, rule = f"{finding.severity}:", f"[{printable(finding.rule)}]"
+        if color:
+            severity, rule = f"{_COLORS[finding.severity]}{severity}\x1b[0m", f"\x1b[2m{rule}\x1b[0m"
+        lines.append(f"{printable(where)} {severity} {printable(finding.message)} {rule}\n".lstrip(" "))
+    return "".join(lines)
+
+
+def _json(findings: Sequence[Finding]) -> str:
+    records = [
+        {
+            "severity": finding.severity,
+            "rule": finding.rule,
+            "message": finding.message,
+            "file": _file(finding),
+            "line": _line(finding),
+            "kind": finding.subject.kind,
+            "namespace": finding.subject.namespace,
+            "name": finding.subject.name,
+        }
+        for finding in findings
+    ]
+    return json.dumps({"findings": records}, indent=2) + "\n"
+
+
+def _sarif_location(finding: Finding) -> dict[str, Any]:
+    subject = finding.subject
+    location: dict[str, Any] = {
+        "logicalLocations": [{"name": subject.name, "fullyQualifiedName": str(subject), "kind": "resource"}]
+    }
+    if file := _file(finding):
+        path = Path(file)
+        uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
+        location["physicalLocation"] = {"artifactLocation": {"uri": uri}}
+        if line := _line(finding):
+            location["physicalLocation"]["region"] = {"startLine": line}
+    return location
+
+
+def _sarif(findings: Sequence[Finding]) -> str:
+    from importlib.metadata import version
+
+    rules = {rule: position for position, rule in enumerate(sorted({finding.rule for finding in findings}))}
+    driver = {"name": "kubewright", "version": version("kubewright"), "rules": [{"id": r} for r in rules]}
+    results = [
+        {
+            "ruleId": finding.rule,
+            "ruleIndex": rules[finding.rule],
+            "level": finding.severity,
+            "message": {"text": finding.message},
+            "locations": [_sarif_location(finding)],
+        }
+        for finding in findings
+    ]
+    log = {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": results}],
+    }
+    return json.dumps(log, indent=2) + "\n"
+
+
+def _github_data(text: str) -> str:
+    return printable(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))
+
+
+def _github_property(text: str) -> str:
+    return _github_data(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def _github(findings: Sequence[Finding]) -> str:
+    lines = []
+    for finding in findings:
+        file = _file(finding)
+        place = {} if file in _STANDARD_INPUT else {"file": file, "line": _line(finding)}
+        properties = {**place, "title": finding.rule}
+        head = ",".join(f"{key}={_github_property(str(value))}" for key, value in properties.items() if value)
+        lines.append(f"::{finding.severity} {head}::{_github_data(finding.message)}\n")
+    return "".join(lines)
+
+
+_FOR_PROGRAMS: dict[str, Callable[[Sequence[Finding]], str]] = {
+    "json": _json,
+    "sarif": _sarif,
+    "github": _github,
+}
+FORMATS = ("text", *_FOR_PROGRAMS)

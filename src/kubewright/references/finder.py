@@ -1,0 +1,124 @@
+"""The references that one object makes."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from kubewright.references.identity import Key, identify
+from kubewright.references.reading import Json, Path, items, text
+from kubewright.references.table import CLUSTER_SCOPED, CONFIG_MAP, CONTAINER_LISTS, SECRET, SITES, Site
+
+
+class Reference(NamedTuple):
+    """One mention of another object.
+
+    `path` leads to the field that holds the name, and `node` is the map that has that field. `via` is a
+    short label, such as `env LOG_LEVEL`. `keys` are the keys read from a ConfigMap or Secret, and are
+    empty when all of it is used.
+    """
+
+    target: Key
+    via: str
+    container: str
+    keys: tuple[str, ...]
+    port: str | int | None
+    optional: bool
+    ambient: bool
+    path: Path
+    node: Json
+
+
+class _Step:
+    """The sites of a kind as a tree, so that a shared prefix is walked once."""
+
+    __slots__ = ("children", "each", "site")
+
+    def __init__(self, each: bool) -> None:
+        self.each = each
+        self.children: dict[str, _Step] = {}
+        self.site: Site | None = None
+
+
+@cache
+def _tree(group: str, kind: str) -> _Step:
+    root = _Step(each=False)
+    for site in SITES[group, kind]:
+        step = root
+        for part in site.path.split("."):
+            step = step.children.setdefault(part.removesuffix("[]"), _Step(each=part.endswith("[]")))
+        step.site = site
+    return root
+
+
+def references(raw: Any, source: Key | None = None) -> list[Reference]:
+    """Every reference by name that an object makes. `source` is its key, if already known."""
+    source = source or identify(raw)
+    found: list[Reference] = []
+    if source[:2] in SITES:
+        _walk(raw, _tree(source.group, source.kind), (), "", "", source.namespace, found)
+    return found
+
+
+def _walk(
+    node: Json,
+    step: _Step,
+    path: Path,
+    container: str,
+    item: str,
+    namespace: str | None,
+    found: list[Reference],
+) -> None:
+    for field, child in step.children.items():
+        if field not in node:
+            continue
+        value = node[field]
+        if child.site:
+            target = _target(node, child.site, value, namespace)
+            if target:
+                found.append(_reference(node, child.site, target, (*path, field), container, item))
+        elif child.each:
+            for position, element in items(node, field):
+                name = text(element, "name", item)
+                owner = name if field in CONTAINER_LISTS else container
+                _walk(element, child, (*path, field, position), owner, name, namespace, found)
+        elif isinstance(value, dict):
+            _walk(value, child, (*path, field), container, item, namespace, found)
+
+
+def _target(node: Json, site: Site, name: Any, namespace: str | None) -> Key | None:
+    if not name or not isinstance(name, str):
+        return None
+    group, kind = site.target
+    if site.typed:
+        kind = text(node, "kind", kind)
+        if text(node, "apiVersion"):
+            group = node["apiVersion"].rpartition("/")[0]
+        elif isinstance(node.get("group"), str):
+            group = node["group"]
+        else:
+            group = text(node, "apiGroup", group)
+        # Users and groups are names that an authenticator vouches for, not objects.
+        if kind in ("", "User", "Group"):
+            return None
+    if (group, kind) in CLUSTER_SCOPED:
+        return Key(group, kind, None, name)
+    if site.crosses:
+        namespace = text(node, "namespace") or namespace
+    return Key(group, kind, namespace, name)
+
+
+def _reference(node: Json, site: Site, target: Key, path: Path, container: str, item: str) -> Reference:
+    keys: tuple[str, ...] = ()
+    port = None
+    if site.target in (CONFIG_MAP, SECRET):
+        holders = [holder for _, holder in items(node, "items")] if "items" in node else [node]
+        keys = tuple(key for holder in holders if (key := text(holder, "key")))
+    elif site.port:
+        port = node.get("port", site.default_port)
+        if isinstance(port, dict):
+            port = port.get("name") or port.get("number")
+        if not isinstance(port, str | int):
+            port = None
+    optional = node.get("optional") is True
+    return Reference(target, site.via.format(item), container, keys, port, optional, site.ambient, path, node)

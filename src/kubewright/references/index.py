@@ -1,0 +1,147 @@
+"""A set of objects, looked up by key and by pod label."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from kubewright.model.source import Document, Location
+from kubewright.references.identity import External, Key, identify
+from kubewright.references.reading import EMPTY, Json, items, mapping, text
+from kubewright.references.selectors import LabelIndex, Selector
+from kubewright.references.standard import builtin, secrets_made
+from kubewright.references.table import CLUSTER_SCOPED, POD_SPECS, SERVICE
+
+Standing = Literal["present", "unwritten", "external", "builtin"]
+
+# Labels that a workload's controller adds to each pod, with values that differ from pod to pod.
+_POD_LABELS = frozenset(
+    {
+        "statefulset.kubernetes.io/pod-name",
+        "apps.kubernetes.io/pod-index",
+        "controller-revision-hash",
+        "pod-template-hash",
+        "batch.kubernetes.io/job-completion-index",
+        "batch.kubernetes.io/job-name",
+        "job-name",
+    }
+)
+
+
+class Entry(NamedTuple):
+    """An object that can be referred to. `raw` is empty, and `location` None, if only its name is known."""
+
+    key: Key
+    standing: Standing
+    raw: Json = EMPTY
+    location: Location | None = None
+    declared_keys: tuple[str, ...] | None = None
+
+    def data_keys(self) -> list[str] | None:
+        """The keys of a ConfigMap or Secret, or None if they cannot be known."""
+        if not self.raw:
+            return None if self.declared_keys is None else list(self.declared_keys)
+        keys = [key for field in ("data", "stringData", "binaryData") for key in mapping(self.raw, field)]
+        if self.raw.get("type") == "kubernetes.io/service-account-token":
+            keys += ["token", "ca.crt", "namespace"]
+        return list(dict.fromkeys(keys))
+
+    def lacks_keys(self, wanted: tuple[str, ...]) -> list[str]:
+        """Those of the wanted keys that a ConfigMap or Secret is known not to have."""
+        data = mapping(self.raw, "data")
+        doubtful = [key for key in wanted if key not in data]
+        known = self.data_keys() if doubtful else None
+        return [] if known is None else [key for key in doubtful if key not in known]
+
+    def ports(self) -> list[Json] | None:
+        """A Service's ports or a Gateway's listeners, or None if any port may work."""
+        spec = mapping(self.raw, "spec")
+        if not spec or spec.get("type") == "ExternalName":
+            return None
+        field = "ports" if self.key[:2] == SERVICE else "listeners"
+        return [port for _, port in items(spec, field)] if field in spec or field == "ports" else None
+
+    def lacks_port(self, wanted: str | int | None) -> bool:
+        """Whether a port, by name or number, is known not to be among `ports()`."""
+        ports = None if wanted is None else self.ports()
+        field = "name" if isinstance(wanted, str) else "port"
+        return ports is not None and all(port.get(field) != wanted for port in ports)
+
+    def pod_spec(self) -> Json:
+        return mapping(self.raw, *POD_SPECS[self.key[:2]])
+
+    def pod_labels(self) -> Json:
+        return mapping(self.raw, *POD_SPECS[self.key[:2]][:-1], "metadata", "labels")
+
+
+class Index:
+    """The objects of one build or one check.
+
+    `unwritten` objects can be referred to, contents and all, but are not among `entries`. An object with
+    no namespace goes wherever it is applied, so it may meet an object of any namespace.
+    """
+
+    def __init__(
+        self,
+        documents: Iterable[Document],
+        *,
+        externals: Iterable[External] = (),
+        unwritten: Iterable[Document] = (),
+    ) -> None:
+        self._named: dict[tuple[str, str, str], dict[str | None, Entry]] = defaultdict(dict)
+        self._kinds: dict[tuple[str, str], dict[str | None, list[Entry]]] = defaultdict(dict)
+        self._pods: LabelIndex[Entry] = LabelIndex()
+        self.entries = [self._read(document, "present") for document in documents]
+        known = self.entries + [self._read(document, "unwritten") for document in unwritten]
+        for external in externals:
+            self._add(Entry(external.key, "external", declared_keys=external.keys))
+        for entry in known:
+            for name in secrets_made(entry.raw, entry.key):
+                self._add(Entry(Key("", "Secret", entry.key.namespace, name), "external"))
+
+    def _read(self, document: Document, standing: Standing) -> Entry:
+        raw = mapping(document.raw)
+        entry = Entry(identify(raw), standing, raw, document.location)
+        self._add(entry)
+        if entry.key[:2] in POD_SPECS and entry.key.kind != "PodTemplate":
+            self._pods.add(entry.key.namespace, entry.pod_labels(), entry)
+        return entry
+
+    def _add(self, entry: Entry) -> None:
+        group, kind, namespace, name = entry.key
+        if (group, kind) in CLUSTER_SCOPED:
+            namespace = None
+        if self._named[group, kind, name].setdefault(namespace, entry) is entry:
+            self._kinds[group, kind].setdefault(namespace, []).append(entry)
+
+    def find(self, key: Key) -> Entry | None:
+        """The object that a reference to `key` reaches, be it external or built in."""
+        named = self.namesakes(key)
+        entry = named.get(key.namespace) or named.get(None)
+        if entry:
+            return entry
+        if named and key.namespace is None:
+            # With several to choose from, nothing is known of the contents of the one that is meant.
+            return next(iter(named.values())) if len(named) == 1 else Entry(key, "external")
+        standard = builtin(key)
+        return Entry(key, "builtin", declared_keys=standard.keys) if standard else None
+
+    def namesakes(self, key: Key) -> dict[str | None, Entry]:
+        """The objects of a key's kind and name, by namespace."""
+        return self._named.get((key.group, key.kind, key.name), {})
+
+    def of_kind(self, group: str, kind: str, namespace: str | None) -> Iterator[Entry]:
+        """The objects of a kind that may be in a namespace."""
+        by_namespace = self._kinds.get((group, kind), {})
+        for scope in (namespace, None) if namespace else by_namespace:
+            yield from by_namespace.get(scope, ())
+
+    def workloads(self, namespace: str | None, selector: Selector) -> Iterator[Entry]:
+        """The Pods, and the workloads whose pods, a selector in that namespace may pick."""
+        if selector.expressions or not _POD_LABELS.isdisjoint(selector.labels):
+            selector = Selector(
+                {key: value for key, value in selector.labels.items() if key not in _POD_LABELS},
+                tuple(e for e in selector.expressions if text(e, "key") not in _POD_LABELS),
+            )
+        return self._pods.select(namespace, selector)

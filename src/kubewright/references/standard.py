@@ -1,0 +1,61 @@
+"""Objects that exist without being written: those of every cluster, and those that controllers make."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kubewright.references.identity import External, Key
+from kubewright.references.reading import Json, items, mapping, text
+from kubewright.references.table import GATEWAY, NETWORKING, RBAC
+
+_EVERY_NAMESPACE = {
+    ("", "ServiceAccount", "default"): None,
+    ("", "ConfigMap", "kube-root-ca.crt"): ("ca.crt",),
+}
+_CLUSTER_ROLES = ("cluster-admin", "admin", "edit", "view")
+_SINGLE = frozenset(
+    {
+        Key("", "Service", "default", "kubernetes"),
+        Key("", "ConfigMap", "kube-system", "extension-apiserver-authentication"),
+        Key(RBAC, "Role", "kube-system", "extension-apiserver-authentication-reader"),
+        *(Key(RBAC, "ClusterRole", None, name) for name in _CLUSTER_ROLES),
+    }
+)
+_ISSUERS = ("cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme")
+
+
+def builtin(key: Key) -> External | None:
+    """The object of that key which every cluster has, if there is one."""
+    anywhere = (key.group, key.kind, key.name)
+    if anywhere in _EVERY_NAMESPACE:
+        return External(key, _EVERY_NAMESPACE[anywhere])
+    # Kubernetes reserves the prefix for its own roles, whose set differs between distributions.
+    reserved = key.group == RBAC and key.name.startswith("system:")
+    if key in _SINGLE or (reserved and key.namespace in (None, "kube-system", "kube-public")):
+        return External(key)
+    return None
+
+
+def builtin_names(key: Key) -> list[str]:
+    """The names of built-in objects of a key's kind, for suggestions."""
+    names = [name for group, kind, name in _EVERY_NAMESPACE if (group, kind) == key[:2]]
+    return names + sorted(other.name for other in _SINGLE if other[:3] == key[:3])
+
+
+def secrets_made(raw: Json, key: Key) -> Iterator[str]:
+    """The Secrets that a well-known controller makes for an object, in its namespace."""
+    kind = key[:2]
+    if kind == ("cert-manager.io", "Certificate"):
+        yield text(mapping(raw, "spec"), "secretName")
+    elif kind == ("external-secrets.io", "ExternalSecret"):
+        yield text(mapping(raw, "spec", "target"), "name", key.name)
+    elif kind == ("bitnami.com", "SealedSecret"):
+        yield key.name
+    elif kind in ((NETWORKING, "Ingress"), (GATEWAY, "Gateway")):
+        if any(issuer in mapping(raw, "metadata", "annotations") for issuer in _ISSUERS):
+            spec = mapping(raw, "spec")
+            yield from (text(tls, "secretName") for _, tls in items(spec, "tls"))
+            for _, listener in items(spec, "listeners"):
+                yield from (
+                    text(ref, "name") for _, ref in items(mapping(listener, "tls"), "certificateRefs")
+                )
