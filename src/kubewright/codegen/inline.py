@@ -1,0 +1,85 @@
+"""Classes for the nameless objects nested in a CRD's schema."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from kubewright.codegen.classes import Class, Property, Type
+from kubewright.codegen.naming import escaped, pascal, unused
+from kubewright.codegen.schemas import PRESERVE, RESOURCE_FIELDS, Path, Reader, Schema
+
+OBJECT_META = Class("ObjectMeta", "kubewright.api.meta_v1")
+
+
+class InlineReader(Reader):
+    """Collects the classes of one module. Objects with the same fields share a class."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+        self._kinds: list[Class] = []
+        self._by_content: dict[str, Class] = {}
+        self._paths: dict[Class, list[Path]] = {}
+
+    def add(self, kind: str, schema: Schema) -> Class:
+        """The class of a resource, to which the caller gives a base and options."""
+        name = escaped(kind if kind.isascii() and kind.isidentifier() and kind[0].isupper() else pascal(kind))
+        name = unused(name, {other.name for other in self._kinds})
+        made = Class(name, self._module, options={} if name == kind else {"kind": kind})
+        made.properties = self.properties(schema, (name.rstrip("_"),), without=RESOURCE_FIELDS)
+        made.doc = self.kept(schema).get("description", "")
+        self._kinds.append(made)
+        return made
+
+    def chosen_name(self, path: Path) -> str:
+        """The name that the class at `path` must have, or the empty string to have one derived."""
+        return ""
+
+    def model(self, schema: Schema, path: Path) -> Class:
+        made = Class(self.chosen_name(path), self._module, doc=self.kept(schema).get("description", ""))
+        if schema.get("x-kubernetes-embedded-resource"):
+            text = {"type": "string"}
+            schema = schema | {
+                "properties": {"apiVersion": text, "kind": text} | schema.get("properties", {})
+            }
+            made.properties = self.properties(schema, path, without=("metadata",))
+            made.properties.append(Property("metadata", Type("object", model=OBJECT_META)))
+        else:
+            made.properties = self.properties(schema, path)
+        if schema.get(PRESERVE) or schema.get("additionalProperties") is True:
+            made.options["preserve_unknown_fields"] = True
+        # A kind's spec and status are its own, even while another kind's happen to be the same.
+        owner = path if len(path) == 2 else None
+        shared = self._by_content.setdefault(repr((made.name, owner, made.options, made.properties)), made)
+        if shared.doc != made.doc:
+            shared.doc = ""
+        self._paths.setdefault(shared, []).append(path)
+        return shared
+
+    def classes(self) -> list[Class]:
+        """Every class, named. Those nearest the top have the first pick."""
+        taken = {made.name for made in (*self._kinds, *self._paths)}
+        for made, paths in sorted(self._paths.items(), key=lambda entry: min(map(_depth, entry[1]))):
+            if not made.name:
+                names = [escaped(name) for name in _candidates(paths)]
+                made.name = next((name for name in names if name not in taken), "") or unused(names[0], taken)
+                taken.add(made.name)
+        return [*self._kinds, *self._paths]
+
+
+def _depth(path: Path) -> tuple[int, Path]:
+    return len(path), path
+
+
+def _candidates(paths: list[Path]) -> Iterator[str]:
+    """Names from the shortest up: the kind, if only one has the class, and ever more of its path."""
+    uses = Counter(path[-1] for path in paths)
+    kind, *steps = min(paths, key=lambda path: (-uses[path[-1]], _depth(path)))
+    if len(steps) > 1 and steps[0] == "spec":
+        del steps[0]
+    parts = [pascal(step, singular=True) for step in steps]
+    shared = any(path[0] != kind for path in paths)
+    for prefix in ("", kind) if shared else (kind,):
+        for count in range(1, min(len(parts), 3) + 1):
+            tail = "".join(parts[-count:])
+            yield tail if tail.startswith(prefix) and tail != prefix else prefix + tail

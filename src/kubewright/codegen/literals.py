@@ -1,0 +1,61 @@
+"""Python source for values and text that may hold anything."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+class Code(NamedTuple):
+    """Source that is to be written as it is."""
+
+    text: str
+
+
+def _escape(character: str) -> str:
+    return character if character.isprintable() else ascii(character)[1:-1]
+
+
+def string(text: str) -> str:
+    if "\\" in text and text.isprintable() and '"' not in text and not text.endswith("\\"):
+        return f'r"{text}"'
+    return '"' + "".join(map(_escape, text.replace("\\", "\\\\").replace('"', '\\"'))) + '"'
+
+
+def literal(value: Any) -> str:
+    """A JSON value, or a tuple of them, as an expression."""
+    if isinstance(value, Code):
+        return value.text
+    if isinstance(value, str):
+        return string(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, tuple):
+        return "(" + ", ".join(map(literal, value)) + ("," if len(value) == 1 else "") + ")"
+    return repr(value)
+
+
+def keywords(options: dict[str, Any]) -> list[str]:
+    return [f"{name}={literal(value)}" for name, value in options.items()]
+
+
+def docstring(text: str, indent: str) -> str:
+    text = text.strip().replace("\r\n", "\n").replace("\\", "\\\\")
+    if '""' in text or text.endswith('"'):
+        text = text.replace('"', '\\"')
+    first, *rest = ("".join(map(_escape, line.rstrip())) for line in text.split("\n"))
+    if not rest:
+        return f'{indent}"""{first}"""'
+    return "\n".join([f'{indent}"""{first}', *(line and indent + line for line in rest), f'{indent}"""'])
+
+
+def call(head: str, arguments: list[str], tail: str = "", width: int = 110) -> str:
+    """`head(arguments)tail` on one line if it fits, else with an argument a line."""
+    line = f"{head}({', '.join(arguments)}){tail}"
+    if len(line) <= width:
+        return line
+    indent = " " * (len(head) - len(head.lstrip()))
+    return "\n".join(
+        [f"{head}(", *(f"{indent}    {argument}," for argument in arguments), f"{indent}){tail}"]
+    )

@@ -1,0 +1,106 @@
+"""From an OpenAPI schema to a `Type`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, TypeAlias
+
+from kubewright.codegen.classes import Class, Property, Type
+
+Schema: TypeAlias = dict[str, Any]
+Path: TypeAlias = tuple[str, ...]
+
+RESOURCE_FIELDS = ("apiVersion", "kind", "metadata")
+PRESERVE = "x-kubernetes-preserve-unknown-fields"
+QUANTITY_PATTERN = (
+    r"^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))"
+    r"(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$"
+)
+INT_OR_STRING = [{"type": "integer"}, {"type": "string"}]
+
+_SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
+
+
+class Reader(ABC):
+    """Reads schemas. A subclass decides which keywords to keep, and which class an object has."""
+
+    @abstractmethod
+    def model(self, schema: Schema, path: Path) -> Class:
+        """The class of an object that has fields."""
+
+    def kept(self, schema: Schema) -> Schema:
+        """A shallow copy of `schema`, less what is not to reach the generated code."""
+        return dict(schema)
+
+    def properties(self, schema: Schema, path: Path, without: tuple[str, ...] = ()) -> list[Property]:
+        required = set(schema.get("required") or ())
+        return [
+            Property(
+                wire,
+                self.type(member, (*path, wire)),
+                wire in required,
+                self.kept(member).get("description", ""),
+            )
+            for wire, member in sorted((schema.get("properties") or {}).items())
+            if wire not in without
+        ]
+
+    def type(self, schema: Schema, path: Path) -> Type:
+        # Each branch takes out of `rest` the keywords that its annotation expresses.
+        rest = self.kept(schema)
+        rest.pop("description", None)
+        declared = rest.pop("type", None)
+        if rest.pop("x-kubernetes-int-or-string", False):
+            found = _int_or_string(rest)
+        elif declared == "array":
+            found = Type("list", item=self.type(rest.pop("items", {}), path))
+            if rest.get("x-kubernetes-list-type") == "atomic":
+                del rest["x-kubernetes-list-type"]
+        elif declared == "object":
+            found = self._object(schema, rest, path)
+        elif declared == "string" and rest.get("format") == "byte":
+            del rest["format"]
+            found = Type("bytes")
+        elif declared in _SCALARS:
+            found = Type("scalar", (_SCALARS[declared],))
+        else:
+            rest.pop(PRESERVE, None)
+            found = Type("scalar", ("Any",))
+        if found.scalars in (("str",), ("int",), ("bool",), ("int", "str")):
+            found.enum = _literals(rest, found.scalars)
+        found.constraints = rest
+        return found
+
+    def _object(self, schema: Schema, rest: Schema, path: Path) -> Type:
+        values = rest.get("additionalProperties")
+        if not rest.get("properties"):
+            rest.pop("properties", None)
+            if isinstance(values, dict):
+                return Type("map", item=self.type(rest.pop("additionalProperties"), path))
+            if rest.pop(PRESERVE, False) or values is True:
+                return Type("map", item=Type("scalar", ("Any",)))
+        known = rest.pop("properties", {})
+        rest.pop(PRESERVE, None)
+        if all(wire in known for wire in rest.get("required") or ()):
+            rest.pop("required", None)
+        return Type("object", model=self.model(schema, path))
+
+
+def _int_or_string(rest: Schema) -> Type:
+    if rest.get("anyOf") == INT_OR_STRING:
+        del rest["anyOf"]
+    if rest.get("pattern") == QUANTITY_PATTERN:
+        del rest["pattern"]
+        return Type("scalar", ("QuantityValue",))
+    return Type("scalar", ("int", "str"))
+
+
+def _literals(rest: Schema, scalars: tuple[str, ...]) -> tuple[Any, ...]:
+    """The values of an enum, which stays in `rest` too unless a Literal says all that it does."""
+    listed = rest.get("enum") or []
+    values = tuple(dict.fromkeys(value for value in listed if type(value).__name__ in scalars))
+    if len({type(value) for value in values}) < len(scalars):
+        return ()
+    if len(values) == len(listed):
+        del rest["enum"]
+    return values
