@@ -1,0 +1,216 @@
+"""A capability: a named group of handlers that can be shared between modules."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, overload
+
+from kubewright.capability import options
+from kubewright.capability.binding import Declaration, Exemption, Handler, Hook, Need, Schedule
+from kubewright.capability.filter import Filter, Names
+from kubewright.capability.options import Enforcement, OnError, mistake
+from kubewright.capability.request import Request
+from kubewright.capability.selector import Selector
+from kubewright.errors import DefinitionError
+from kubewright.model.resource import Resource
+from kubewright.model.source import Location, caller
+
+if TYPE_CHECKING:
+    from kubewright.capability.protocols import Context
+
+T = TypeVar("T", bound=Resource)
+F = TypeVar("F", bound=Callable[["Context"], Awaitable[None] | None])
+
+Verb = Literal[
+    "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection",
+    "approve", "attest", "bind", "escalate", "impersonate", "sign", "use",
+]  # fmt: skip
+
+
+class Capability:
+    """A group of handlers, whose ids are `name/function`.
+
+    `namespaces` scopes all of its bindings. `enforcement` and `on_error` override the module's for its
+    admission handlers.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        description: str = "",
+        *,
+        namespaces: Iterable[str] = (),
+        enforcement: Enforcement | None = None,
+        on_error: OnError | None = None,
+    ) -> None:
+        self.name = options.dns_label("a capability", name)
+        self.description = description
+        self.namespaces = options.namespace_names("namespaces", namespaces)
+        self.enforcement: Enforcement | None = options.one_of("enforcement", enforcement, Enforcement)
+        self.on_error: OnError | None = options.one_of("on_error", on_error, OnError)
+        self._declarations: list[Declaration] = []
+        self._handlers: dict[str, Handler] = {}
+
+    def when(self, kind: type[T]) -> Selector[T]:
+        """Start a selector for the objects of a kind."""
+        options.resource_class("when()", kind)
+        scope = (Names(frozenset(self.namespaces)),) if self.namespaces else ()
+        return Selector(self, Filter(kind, kind, namespaces=scope))
+
+    def exempt(
+        self,
+        predicate: Callable[[Request[Any]], object],
+        handlers: Iterable[str | Callable[..., Any]] = (),
+        *,
+        reason: str,
+    ) -> None:
+        """Skip admission handlers for the requests that `predicate` is true of.
+
+        `handlers` are names or functions of this capability; none means all. Each use is recorded with
+        `reason`: in a warning, an audit annotation, the log and the metrics. A predicate that raises
+        exempts nothing, and counts as a failure of the handler.
+        """
+        if not isinstance(reason, str) or not reason.strip():
+            raise mistake("exempt() needs a reason, which is recorded each time that the exemption is used")
+        self._declarations.append(
+            Exemption(
+                capability=self,
+                location=caller(),
+                predicate=options.predicate("exempt", predicate, "request"),
+                handlers=options.several("handlers", handlers),
+                reason=reason,
+            )
+        )
+
+    def needs(
+        self, kind: type[Resource], *verbs: Verb, namespaces: Iterable[str] = (), subresource: str = ""
+    ) -> None:
+        """Declare a permission that the bindings, `owns` and `watches` do not imply.
+
+        It is granted in `namespaces`, or else wherever the capability works.
+        """
+        if not verbs:
+            raise mistake(f"needs() takes verbs after the kind, from: {', '.join(get_args(Verb))}")
+        self._declarations.append(
+            Need(
+                capability=self,
+                location=caller(),
+                resource=options.resource_class("needs()", kind),
+                verbs=tuple(options.one_of("verb", verb, Verb) for verb in verbs),
+                namespaces=options.namespace_names("namespaces", namespaces),
+                subresource=subresource,
+            )
+        )
+
+    def schedule(
+        self,
+        *,
+        cron: str | None = None,
+        timezone: str = "UTC",
+        every: float | timedelta | None = None,
+        start: datetime | None = None,
+        completions: int | None = None,
+        name: str | None = None,
+    ) -> Callable[[F], F]:
+        """Run `function(ctx)` by a `cron` expression in `timezone`, or at an interval.
+
+        No run comes before `start`, and none after `completions` of them have succeeded. Runs never
+        overlap, and the schedule remembers its progress across restarts.
+        """
+        if (cron is None) == (every is None):
+            raise mistake("schedule() takes either cron= or every=")
+        if start is not None and (not isinstance(start, datetime) or start.tzinfo is None):
+            raise mistake("start takes a datetime with a time zone, such as datetime(2030, 1, 1, tzinfo=UTC)")
+        _check_calendar(cron, timezone)
+        decorator: Callable[[F], F] = self._bind(
+            Schedule,
+            None,
+            name,
+            ("ctx",),
+            cron=cron,
+            timezone=timezone,
+            start=start,
+            every=None if every is None else options.seconds("every", every),
+            completions=None if completions is None else options.count("completions", completions),
+        )
+        return decorator
+
+    @overload
+    def on_startup(self, function: F, /, *, name: str | None = ...) -> F: ...
+    @overload
+    def on_startup(self, /, *, name: str | None = ...) -> Callable[[F], F]: ...
+    def on_startup(self, function: Any = None, /, *, name: str | None = None) -> Any:
+        """Run `function(ctx)` once as the process starts, before it reports ready."""
+        return self._bind(Hook, function, name, ("ctx",), moment="startup")
+
+    @overload
+    def on_shutdown(self, function: F, /, *, name: str | None = ...) -> F: ...
+    @overload
+    def on_shutdown(self, /, *, name: str | None = ...) -> Callable[[F], F]: ...
+    def on_shutdown(self, function: Any = None, /, *, name: str | None = None) -> Any:
+        """Run `function(ctx)` once as the process stops in an orderly way."""
+        return self._bind(Hook, function, name, ("ctx",), moment="shutdown")
+
+    def __repr__(self) -> str:
+        return f"Capability({self.name!r})"
+
+    def _bind(
+        self, record: type[Handler], function: Any, name: str | None, parameters: tuple[str, ...], **rest: Any
+    ) -> Any:
+        """Record a handler now, or give the decorator that will."""
+        if name is not None and not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]*", name)):
+            raise mistake(f"{name!r} cannot name a handler: use letters, digits, '_', '-' and '.'")
+
+        def decorate(function: Any) -> Any:
+            options.function("this action", function, parameters)
+            own_name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+            handler = record(
+                capability=self,
+                location=_location(function),
+                name=name or own_name.strip("<>"),
+                function=function,
+                **rest,
+            )
+            if rest.get("blocking") and handler.is_async:
+                raise mistake(f"{handler.id} is async, and blocking=True is for plain functions: drop one")
+            if earlier := self._handlers.get(handler.name):
+                raise DefinitionError(
+                    f"there is already a handler {handler.id}, at {earlier.location}. "
+                    "Rename one, or give it name=",
+                    handler.location,
+                )
+            self._handlers[handler.name] = handler
+            self._declarations.append(handler)
+            return function
+
+        return decorate if function is None else decorate(function)
+
+
+def _location(function: Any) -> Location:
+    """Where a handler is defined; for one from our own library, where the user asked for it."""
+    function = inspect.unwrap(function)
+    code = getattr(function, "__code__", None)
+    if code is None or (function.__module__ or "").startswith("kubewright."):
+        return caller()
+    return Location(code.co_filename, code.co_firstlineno)
+
+
+def _check_calendar(cron: str | None, timezone: str) -> None:
+    from zoneinfo import ZoneInfo
+
+    from cronsim import CronSim, CronSimError
+
+    try:
+        zone = ZoneInfo(timezone)
+    except (KeyError, ValueError, OSError, TypeError):
+        raise mistake(f'{timezone!r} is not a time zone, such as "UTC" or "Europe/Paris"') from None
+    if cron is not None:
+        try:
+            next(CronSim(str(cron), datetime.now(zone)))
+        except (CronSimError, StopIteration) as error:
+            raise mistake(
+                f"{cron!r} is not a usable cron expression: {str(error) or 'it never fires'}"
+            ) from None

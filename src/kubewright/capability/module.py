@@ -1,0 +1,185 @@
+"""A module: the capabilities that are deployed together, and their settings."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, Protocol, TypeVar
+
+from kubewright.capability import options
+from kubewright.capability.binding import AdmissionBinding, Binding, Declaration, Hook, Need, Schedule
+from kubewright.capability.capability import Capability
+from kubewright.capability.none_check import warn_of_none_comparisons
+from kubewright.capability.options import Enforcement, OnError, mistake
+from kubewright.capability.reachability import check_reachable
+from kubewright.capability.request import Request, Verdict
+from kubewright.model.resource import Resource
+from kubewright.model.source import caller
+
+D = TypeVar("D", bound=Declaration)
+
+# Blocking these would stop nodes from reporting, and the control plane from repairing anything.
+SYSTEM_NAMESPACES = ("kube-node-lease", "kube-system")
+
+
+class Collector(Protocol):
+    """A Prometheus metric or collector."""
+
+    def collect(self) -> Iterable[Any]: ...
+
+
+class Module:
+    """Capabilities that are served by one process and installed as one package.
+
+    crds: the custom resources whose definitions the module installs.
+    on_error: what an admission handler's exception or time-out does. It also sets the failure policy,
+        which decides what the API server does when the module cannot be reached.
+    namespace_on_error: `on_error` for particular namespaces, ahead of any capability's and the module's.
+    timeout: how many seconds the API server waits for an answer, from 1 to 30.
+    namespace: where the module runs, `kubewright-<name>` by default. Admission never intercepts it,
+        `kube-system` or `kube-node-lease`.
+    ignore_namespaces: namespaces that no handler sees, at admission or by watch.
+    enforcement: "warn" turns denials into warnings, unless a capability or a validator says otherwise.
+    annotate: whether to record on an object which capabilities changed it or failed on it.
+    before, after: called around the handlers of each review that has any.
+    metrics: Prometheus metrics of your own, made with `registry=None`, to be served with ours.
+    allow_critical_kinds: permits binding Nodes or Leases under `on_error="deny"`, where an outage of the
+        module can stop the cluster from recovering.
+
+    Raises DefinitionError, with the handler's file and line, for a binding that can never match.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        capabilities: Iterable[Capability],
+        crds: Iterable[type[Resource]] = (),
+        *,
+        on_error: OnError = "deny",
+        timeout: int = 10,
+        namespace: str | None = None,
+        ignore_namespaces: Iterable[str] = (),
+        namespace_on_error: Mapping[str, OnError] | None = None,
+        enforcement: Enforcement = "deny",
+        annotate: bool = True,
+        before: Callable[[Request[Any]], Awaitable[None] | None] | None = None,
+        after: Callable[[Request[Any], Verdict], Awaitable[None] | None] | None = None,
+        metrics: Iterable[Collector] = (),
+        allow_critical_kinds: bool = False,
+        description: str = "",
+        version: str = "0.1.0",
+    ) -> None:
+        # The longest name made from it, kubewright-<name>-controller, must fit in 63 characters.
+        self.name = options.dns_label("a module", name, limit=41)
+        self.capabilities = _distinct(options.several("capabilities", capabilities))
+        self.crds = tuple(options.resource_class("crds", kind) for kind in options.several("crds", crds))
+        self.on_error: OnError = options.one_of("on_error", on_error, OnError) or "deny"
+        if timeout not in range(1, 31):
+            raise mistake(
+                f"timeout takes whole seconds from 1 to 30, as the API server does, not {timeout!r}"
+            )
+        self.timeout = int(timeout)
+        self.namespace = options.dns_label("a namespace", namespace or f"kubewright-{name}")
+        self.ignore_namespaces = options.namespace_names("ignore_namespaces", ignore_namespaces)
+        self.namespace_on_error: Mapping[str, OnError] = {
+            options.dns_label("a namespace", key): options.one_of("namespace_on_error", value, OnError)
+            for key, value in (namespace_on_error or {}).items()
+        }
+        self.enforcement: Enforcement = options.one_of("enforcement", enforcement, Enforcement) or "deny"
+        self.annotate = annotate
+        self.metrics = options.several("metrics", metrics)
+        self.description = description
+        self.version = version
+        self._before = before and options.function("before", before, ("request",))
+        self._after = after and options.function("after", after, ("request", "verdict"))
+        self._allow_critical_kinds = allow_critical_kinds
+        self._location = caller()
+        self._checked: set[Declaration] = set()
+        declared(self, Declaration)
+
+    def __repr__(self) -> str:
+        return f"Module({self.name!r})"
+
+
+def declared(module: Module, record: type[D]) -> list[D]:
+    """A module's declarations of one class, in order.
+
+    A handler bound after the module was made counts too, and is checked here, so none is silently lost.
+    """
+    found = []
+    for capability in module.capabilities:
+        for declaration in capability._declarations:
+            if declaration not in module._checked:
+                check_reachable(module, declaration, unintercepted_namespaces(module))
+                if isinstance(declaration, Binding):
+                    warn_of_none_comparisons(declaration)
+                module._checked.add(declaration)
+            if isinstance(declaration, record):
+                found.append(declaration)
+    return found
+
+
+def installed_name(module: Module) -> str:
+    """The name of the module's own objects, such as its webhook configurations and its ClusterRole."""
+    return f"kubewright-{module.name}"
+
+
+def unintercepted_namespaces(module: Module) -> frozenset[str]:
+    """The namespaces that admission leaves alone. Controllers skip only `ignore_namespaces`."""
+    return frozenset((*SYSTEM_NAMESPACES, module.namespace, *module.ignore_namespaces))
+
+
+def own_objects(module: Module) -> dict[tuple[str, str], frozenset[str]]:
+    """The names of the module's cluster-scoped objects, by group and plural, which admission leaves alone.
+
+    They are known by exact name, since anybody can put a label or a prefix on an object of their own.
+    """
+    base = installed_name(module)
+    roles = frozenset({base, f"{base}-admission", f"{base}-controller"})
+    policies = "admissionregistration.k8s.io"
+    return {
+        ("rbac.authorization.k8s.io", "clusterroles"): roles,
+        ("rbac.authorization.k8s.io", "clusterrolebindings"): roles,
+        (policies, "validatingadmissionpolicies"): frozenset({base}),
+        (policies, "validatingadmissionpolicybindings"): frozenset({base}),
+        ("apiextensions.k8s.io", "customresourcedefinitions"): frozenset(
+            f"{crd.__kind__.plural}.{crd.__kind__.group}" for crd in module.crds
+        ),
+    }
+
+
+def error_policy(module: Module, capability: Capability | None, namespace: str | None) -> OnError:
+    """What a failure does: the namespace's setting, else the capability's, else the module's."""
+    local = module.namespace_on_error.get(namespace or "")
+    return local or (capability.on_error if capability else None) or module.on_error
+
+
+def admits(module: Module) -> bool:
+    """Whether the module has webhooks."""
+    return bool(declared(module, AdmissionBinding))
+
+
+def controls(module: Module) -> bool:
+    """Whether the module has watchers, reconcilers, finalizers or schedules."""
+    return any(
+        isinstance(declaration, Binding | Schedule) and not isinstance(declaration, AdmissionBinding)
+        for declaration in declared(module, Declaration)
+    )
+
+
+def admission_needs_cluster(module: Module) -> bool:
+    """Whether admission is declared to depend on a cluster. Any handler may still ask for a context."""
+    return bool(declared(module, Need) or declared(module, Hook)) or any(
+        binding.needs_cluster or binding.filter.namespace_labels
+        for binding in declared(module, AdmissionBinding)
+    )
+
+
+def _distinct(capabilities: tuple[Capability, ...]) -> tuple[Capability, ...]:
+    names = set()
+    for capability in capabilities:
+        if not isinstance(capability, Capability):
+            raise mistake(f"a module takes a list of Capability objects, and {capability!r} is not one")
+        if capability.name in names:
+            raise mistake(f"two capabilities are named {capability.name}; handler ids and stores would clash")
+        names.add(capability.name)
+    return capabilities

@@ -1,0 +1,174 @@
+"""Finding the declarations that can never take effect. A policy that never runs looks like one that passes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kubewright.api import _catalog
+from kubewright.capability.binding import (
+    SUBRESOURCE_OPERATIONS,
+    AdmissionBinding,
+    Binding,
+    Declaration,
+    Exemption,
+    ReconcileBinding,
+    WatchBinding,
+)
+from kubewright.capability.filter import Filter, describe, is_namespace
+from kubewright.errors import DefinitionError
+from kubewright.model.spelling import hint
+
+if TYPE_CHECKING:
+    from kubewright.capability.module import Module
+
+_EVENTS = {"CREATE": "created()", "UPDATE": "updated()", "DELETE": "deleted()", "CONNECT": "connected()"}
+_CRITICAL = {("", "Node"), ("coordination.k8s.io", "Lease")}
+_NEVER_SENT = {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} | {
+    f"{phase}AdmissionPolicy{suffix}" for phase in ("Mutating", "Validating") for suffix in ("", "Binding")
+}
+
+
+def check_reachable(module: Module, declaration: Declaration, unintercepted: frozenset[str]) -> None:
+    """Raise DefinitionError, at the declaration's line, if it can have no effect in this module."""
+    if isinstance(declaration, Exemption):
+        _check_exemption(declaration)
+    if not isinstance(declaration, Binding):
+        return
+    ignored = frozenset(module.ignore_namespaces)
+    if isinstance(declaration, AdmissionBinding):
+        reason = _admission(declaration) or _filter(declaration.filter, unintercepted)
+        _check_critical(module, declaration)
+    else:
+        reason = _controller(declaration) or _filter(declaration.filter, ignored)
+    if isinstance(declaration, ReconcileBinding):
+        for trigger in declaration.watches:
+            if problem := _unwatchable(trigger.filter) or _filter(trigger.filter, ignored):
+                reason = reason or f"in its Watch of {trigger.filter.kind.kind}, {problem}"
+        for child in declaration.owns:
+            if declaration.filter.kind.namespaced and not child.__kind__.namespaced:
+                raise DefinitionError(
+                    f"{declaration.id}: a namespaced {declaration.filter.kind.kind} cannot own a cluster-scoped "
+                    f"{child.__kind__.kind}. Write it through ctx.client, and remove it in a finalizer",
+                    declaration.location,
+                )
+    if reason:
+        raise DefinitionError(f"{declaration.id} can never match: {reason}", declaration.location)
+
+
+def _filter(filter: Filter, skipped: frozenset[str]) -> str | None:
+    kind = filter.kind
+    if filter.operations is not None and not filter.operations:
+        return "it names events that exclude each other. For both, use created_or_updated() or two handlers"
+    if (filter.namespaces or filter.namespace_labels) and not (kind.namespaced or is_namespace(kind)):
+        return (
+            f"{kind.kind} is cluster-scoped, but the selector or its capability is limited to namespaces. "
+            "Bind it with no such limit"
+        )
+    if filter.only_names is not None and not filter.only_names:
+        return "no name passes every with_name(). To accept any of several, give them in one call"
+    namespaces = filter.only_namespaces
+    if is_namespace(kind) and (names := namespaces if filter.only_names is None else filter.only_names):
+        namespaces = frozenset(name for name in names if not filter.place_mismatch(name, name))
+    if namespaces is not None and not namespaces:
+        limits = " and among ".join(map(str, (*filter.namespaces, *(filter.names * is_namespace(kind)))))
+        return f"no namespace is among {limits}. The capability's namespaces and every filter must all hold"
+    if namespaces and namespaces <= skipped:
+        return (
+            f"the module leaves {', '.join(sorted(namespaces))} alone. It skips its ignore_namespaces, and at "
+            "admission also its own namespace, kube-system and kube-node-lease"
+        )
+    for requirements in (filter.labels, filter.annotations, filter.namespace_labels):
+        wanted: dict[str, str] = {}
+        for key, value in requirements:
+            if value is not None and wanted.setdefault(key, value) != value:
+                return f"{key} cannot be both {wanted[key]!r} and {value!r}. For either, use where()"
+    for key, value in filter.labels:
+        if (key, None) in filter.absent_labels or (key, value) in filter.absent_labels:
+            return f"it asks for objects both with and without the label {describe((key, value))}"
+    return None
+
+
+def _admission(binding: AdmissionBinding) -> str | None:
+    filter, kind = binding.filter, binding.filter.kind
+    if kind.group == "admissionregistration.k8s.io" and kind.kind in _NEVER_SENT:
+        return f"the API server never sends a {kind.kind} to a webhook"
+    if filter.subresource:
+        return _subresource(binding)
+    if not kind.plural:
+        return f"{kind.kind} is only sent to a subresource: write when(Kind).subresource(name, {kind.kind})"
+    if "CONNECT" in binding.operations:
+        return 'connections are made to a subresource: add one, as in subresource("exec", PodExecOptions)'
+    if filter.terminating and binding.operations == {"CREATE"}:
+        return "it runs on create, and nothing is terminating then. Name the event, as in updated()"
+    return None
+
+
+def _subresource(binding: AdmissionBinding) -> str | None:
+    filter, kind, name = binding.filter, binding.filter.kind, binding.filter.subresource
+    served = _catalog.subresources(kind)
+    if served is not None and name not in served:
+        return f"{kind.kind} has no subresource {name}; it has {', '.join(served) or 'none'}.{hint(name, served)}"
+    if name == "log":
+        return "reading logs does not pass through admission"
+    operation = SUBRESOURCE_OPERATIONS.get(name)
+    if operation and binding.operations and operation not in binding.operations:
+        return f"{name} is only ever {_EVENTS[operation]}. Name that event, or none"
+    # An aggregated API may serve subresources of its own, about which nothing is known.
+    sent_as = served[name].kind.kind if served else {"scale": "Scale", "status": kind.kind}.get(name)
+    declared = getattr(filter.view, "__kind__", None)
+    if sent_as and declared and declared.kind != sent_as:
+        return f'{name} is sent as a {sent_as}: write subresource("{name}", {sent_as})'
+    if sent_as not in (None, kind.kind) and (filter.labels or filter.annotations or filter.terminating):
+        return (
+            f"a {sent_as} does not carry the {kind.kind}'s labels, annotations or deletion timestamp. "
+            f"Look the {kind.kind} up through request.context"
+        )
+    return None
+
+
+def _controller(binding: Binding) -> str | None:
+    operations = binding.filter.operations
+    if isinstance(binding, ReconcileBinding) and operations == {"DELETE"}:
+        return "a reconciler is given objects that exist. For deletions, use finalize or watch"
+    if isinstance(binding, ReconcileBinding) and operations not in (None, {"CREATE", "UPDATE"}):
+        return "a reconciler is given the current state, whatever led to it. Name no event, or use watch"
+    if isinstance(binding, WatchBinding | ReconcileBinding) or operations in (None, {"DELETE"}):
+        return _unwatchable(binding.filter)
+    return "a finalizer runs on deletion. Name no event"
+
+
+def _unwatchable(filter: Filter) -> str | None:
+    if filter.subresource or filter.operations == {"CONNECT"}:
+        return "subresources and connections cannot be watched; only mutate and validate see them"
+    verbs = _catalog.verbs(filter.kind)
+    if verbs is not None and "watch" not in verbs:
+        return f"the API server cannot watch a {filter.kind.kind}"
+    return None
+
+
+def _check_exemption(exemption: Exemption) -> None:
+    capability = exemption.capability
+    handlers = [handler for handler in capability._handlers.values() if isinstance(handler, AdmissionBinding)]
+    for named in exemption.handlers:
+        if not any(handler.is_called(named) for handler in handlers):
+            name = getattr(named, "__name__", str(named))
+            names = [handler.name for handler in handlers]
+            raise DefinitionError(
+                f"the exemption names {name}, but the mutators and validators of {capability.name} are: "
+                f"{', '.join(names) or 'none'}.{hint(name, names)}",
+                exemption.location,
+            )
+
+
+def _check_critical(module: Module, binding: AdmissionBinding) -> None:
+    kind = binding.filter.kind
+    policies = {binding.capability.on_error or module.on_error}
+    if kind.namespaced:
+        policies.update(module.namespace_on_error.values())
+    if (kind.group, kind.kind) in _CRITICAL and "deny" in policies and not module._allow_critical_kinds:
+        raise DefinitionError(
+            f'{binding.id} intercepts {kind.kind}s under on_error="deny", so an outage of the module could '
+            'keep the cluster from recovering. Give its capability on_error="warn", or accept the risk with '
+            "Module(allow_critical_kinds=True)",
+            binding.location,
+        )

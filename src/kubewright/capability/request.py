@@ -1,0 +1,178 @@
+"""What an admission handler receives, and how it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
+
+from kubewright.capability.filter import Operation
+from kubewright.errors import DefinitionError
+from kubewright.model.guards import FROZEN
+from kubewright.model.resource import Resource
+from kubewright.model.view import guarded
+
+if TYPE_CHECKING:
+    from kubewright.capability.capability import Capability
+    from kubewright.capability.protocols import Context
+
+T_co = TypeVar("T_co", bound=Resource, covariant=True)
+
+Source = Literal["admission", "build", "check", "audit"]
+
+
+@dataclass(frozen=True)
+class User:
+    """Who made a request, as the API server authenticated them. Offline, every field is empty."""
+
+    username: str = ""
+    uid: str = field(default="", kw_only=True)
+    groups: Sequence[str] = field(default=(), kw_only=True)
+    extra: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """What one review came to, as a module's `after` hook sees it. `patch` is a JSON Patch."""
+
+    phase: Literal["mutate", "validate"]
+    allowed: bool
+    messages: list[str]
+    warnings: list[str]
+    patch: list[dict[str, Any]] = field(repr=False)
+
+
+class Facts(Protocol):
+    """What all the requests of one review share. The methods decode on first use."""
+
+    uid: str
+    operation: Operation
+    name: str
+    namespace: str | None
+    subresource: str
+    dry_run: bool
+    source: Source
+
+    def subject(self) -> dict[str, Any]: ...
+    def old(self) -> dict[str, Any] | None: ...
+    def user(self) -> User: ...
+    def options(self) -> dict[str, Any]: ...
+    def context(self, capability: Capability | None) -> Context: ...
+
+
+class Request(Generic[T_co]):
+    """One request to the API server, or its offline equivalent. Exemptions and hooks receive this."""
+
+    __slots__ = ("_capability", "_class", "_denials", "_facts", "_object", "_used_context", "_warnings")
+
+    def __init__(
+        self, facts: Facts, cls: type[T_co], capability: Capability | None, view: T_co | None = None
+    ) -> None:
+        self._facts = facts
+        self._class = cls
+        self._capability = capability
+        self._object = view
+        self._denials: tuple[tuple[str, int], ...] = ()
+        self._warnings: tuple[str, ...] = ()
+        self._used_context = False
+
+    @property
+    def object(self) -> T_co:
+        """The object as it would be stored; on DELETE, the one being deleted. Only mutators may edit it."""
+        view = self._object
+        if view is None:
+            view = self._object = guarded(self._class, self._facts.subject(), FROZEN)
+        return view
+
+    @property
+    def old_object(self) -> T_co | None:
+        """The stored object, read-only, on UPDATE and DELETE."""
+        raw = self._facts.old()
+        return None if raw is None else guarded(self._class, raw, FROZEN)
+
+    @property
+    def operation(self) -> Operation:
+        return self._facts.operation
+
+    @property
+    def name(self) -> str:
+        """The object's name, which is empty while the API server has yet to generate it."""
+        return self._facts.name
+
+    @property
+    def namespace(self) -> str | None:
+        """None for a cluster-scoped object. A Namespace is inside itself."""
+        return self._facts.namespace
+
+    @property
+    def subresource(self) -> str:
+        """Such as `scale` or `ephemeralcontainers`; empty for the object itself."""
+        return self._facts.subresource
+
+    @property
+    def user(self) -> User:
+        return self._facts.user()
+
+    @property
+    def dry_run(self) -> bool:
+        """If true, writes through `context` persist nothing, and the handler must cause no other effect."""
+        return self._facts.dry_run
+
+    @property
+    def source(self) -> Source:
+        """What is running the policy: `admission`, `build`, `check` or `audit`."""
+        return self._facts.source
+
+    @property
+    def uid(self) -> str:
+        """Identifies this review in the logs."""
+        return self._facts.uid
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """The CreateOptions, UpdateOptions or DeleteOptions as sent, such as `gracePeriodSeconds`."""
+        return self._facts.options()
+
+    @property
+    def context(self) -> Context:
+        """The client, caches, store and log. Offline, look-ups see the objects being checked."""
+        self._used_context = True
+        return self._facts.context(self._capability)
+
+    def __repr__(self) -> str:
+        place = "/".join(filter(None, (self.namespace, self.name)))
+        return f"<{type(self).__name__} {self.operation} {self._class.__name__} {place}>"
+
+
+class _Answerable(Request[T_co]):
+    __slots__ = ()
+
+    def deny(self, message: str, code: int = 403) -> None:
+        """Record a violation and return, so that one answer can list them all.
+
+        The answer carries the HTTP status `code` of its first denial. Under `enforcement="warn"` the
+        message becomes a warning.
+        """
+        if not isinstance(code, int) or not 400 <= code <= 599:
+            raise DefinitionError(f"deny() takes an HTTP status from 400 to 599 as its code, not {code!r}")
+        self._denials += ((str(message), code),)
+
+    def warn(self, message: str) -> None:
+        """Show a message to whoever made the request, without refusing it."""
+        self._warnings += (str(message),)
+
+
+class ValidateRequest(_Answerable[T_co]):
+    """A validator's request. Its object is read-only, and not denying allows."""
+
+    __slots__ = ()
+
+
+class MutateRequest(_Answerable[T_co]):
+    """A mutator's request. Edit `object` in place: the edits of all mutators become one patch."""
+
+    __slots__ = ()
+
+    def merge(self, partial: Resource | Mapping[str, Any]) -> None:
+        """Merge a partial object into `object`: maps by key, keyed lists by their key; None deletes."""
+        self.object.merge(partial)
