@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from types import FrameType
 from typing import Any, NamedTuple
@@ -14,8 +15,13 @@ class Location(NamedTuple):
     line: int
     parsed: bool = False
 
+    @property
+    def short_file(self) -> str:
+        """The file as messages name it: relative to the working directory if it is under it."""
+        return self.file.removeprefix(os.getcwd().rstrip(os.sep) + os.sep)  # noqa: PTH109
+
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else self.file
+        return f"{self.short_file}:{self.line}" if self.line else self.short_file
 
 
 class Document(NamedTuple):

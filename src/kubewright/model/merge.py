@@ -1,0 +1,46 @@
+"""Merging a partial object into a view."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from kubewright.model.collections import ListView, attach
+from kubewright.model.node import Node, peek, plain, text_key
+from kubewright.model.shapes import ANY_MAP
+
+
+def merge(view: Node, partial: Mapping[str, Any] | Node) -> None:
+    """Objects and maps merge, keyed lists merge by key, None deletes, and all else replaces."""
+    source = peek(partial) if isinstance(partial, Node) else partial
+    if not isinstance(source, Mapping):
+        raise TypeError(f"only an object or a dict can be merged, not {type(partial).__name__}")
+    for given_key, value in list(source.items()):
+        key = text_key(given_key)
+        shape = view._shape_at(key)
+        current = peek(view).get(key)
+        place = (view, key, view._place[2])
+        if isinstance(value, Node) and value._find() is None:
+            continue
+        if isinstance(value, (list, tuple, ListView)):
+            if shape.keys and isinstance(current, list):
+                _merge_by_key(shape.read(current, place), value)
+            else:
+                view._store(key, plain(value))
+            attach(value, view)
+        elif isinstance(value, (Mapping, Node)):
+            child = (shape if shape.type in ("object", "map") else ANY_MAP).read(current, place)
+            if not isinstance(current, dict) and not (peek(value) if isinstance(value, Node) else value):
+                child._open()
+            merge(child, value)
+        else:
+            view._store(key, plain(value))
+
+
+def _merge_by_key(elements: ListView[Any], items: Any) -> None:
+    for item in items:
+        position = elements._position(plain(item))
+        if position is None:
+            position = len(elements)
+            elements._open().append({})
+        merge(elements[position], item)

@@ -1,0 +1,54 @@
+"""The metadata that every resource has, and the standard condition."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from kubewright.model.declare import Given, ListOf, MapOf, Value, field
+from kubewright.model.view import Model
+
+
+class OwnerReference(Model):
+    api_version: Given[str] = field("apiVersion", required=True)
+    block_owner_deletion: Value[bool] = field("blockOwnerDeletion")
+    controller: Value[bool] = field("controller")
+    kind: Given[str] = field("kind", required=True)
+    name: Given[str] = field("name", required=True)
+    uid: Given[str] = field("uid", required=True)
+
+
+class ManagedFieldsEntry(Model):
+    api_version: Value[str] = field("apiVersion")
+    fields_type: Value[str] = field("fieldsType")
+    fields_v1: MapOf[Any] = field("fieldsV1")
+    manager: Value[str] = field("manager")
+    operation: Value[str] = field("operation")
+    subresource: Value[str] = field("subresource")
+    time: Value[str] = field("time", format="date-time")
+
+
+class ObjectMeta(Model):
+    annotations: MapOf[str] = field("annotations")
+    creation_timestamp: Value[str] = field("creationTimestamp", format="date-time")
+    deletion_grace_period_seconds: Value[int] = field("deletionGracePeriodSeconds", format="int64")
+    deletion_timestamp: Value[str] = field("deletionTimestamp", format="date-time")
+    finalizers: ListOf[str] = field("finalizers", unique=True)
+    generate_name: Value[str] = field("generateName")
+    generation: Value[int] = field("generation", format="int64")
+    labels: MapOf[str] = field("labels")
+    managed_fields: ListOf[ManagedFieldsEntry] = field("managedFields")
+    name: Value[str] = field("name")
+    namespace: Value[str] = field("namespace")
+    owner_references: ListOf[OwnerReference] = field("ownerReferences", keys=("uid",))
+    resource_version: Value[str] = field("resourceVersion")
+    self_link: Value[str] = field("selfLink")
+    uid: Value[str] = field("uid")
+
+
+class Condition(Model):
+    last_transition_time: Given[str] = field("lastTransitionTime", required=True, format="date-time")
+    message: Given[str] = field("message", required=True)
+    observed_generation: Value[int] = field("observedGeneration", format="int64")
+    reason: Given[str] = field("reason", required=True)
+    status: Given[str] = field("status", required=True)
+    type: Given[str] = field("type", required=True)

@@ -1,0 +1,119 @@
+"""What every view shares: the JSON it stands on, or the place where that JSON will go."""
+
+from __future__ import annotations
+
+from binascii import b2a_base64
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from enum import Enum
+from math import isfinite
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from kubewright.model.guards import Guard
+from kubewright.model.json import clone
+from kubewright.model.quantity import Quantity
+
+if TYPE_CHECKING:
+    from kubewright.model.shapes import Shape
+
+# The parent view, the key in it, and the guard. A root has only the last.
+Place = tuple[Any, Any, Guard | None]
+ROOT: Place = (None, None, None)
+
+
+class Node:
+    """A view of one dict or list. While `_data` is None it is looked for in the parent at each use."""
+
+    __slots__ = ("_data", "_place")
+    _container: ClassVar[type] = dict
+    _data: Any
+    _place: Place
+
+    def _find(self) -> Any:
+        """The dict or list, or None while it is absent."""
+        data = self._data
+        if data is None:
+            parent, key, _ = self._place
+            holder = parent._find()
+            if holder:
+                data = holder.get(key) if isinstance(holder, dict) else holder[key]
+                if not isinstance(data, self._container):
+                    return None
+        return data
+
+    def _open(self) -> Any:
+        """The dict or list, about to be written to, and made along with its parents if it is absent."""
+        data = self._find()
+        parent, key, guard = self._place
+        if data is None:
+            data = parent._open()[key] = self._container()
+        elif guard is not None:
+            guard.record(data)
+        return data
+
+    def _store(self, key: str, value: Any) -> None:
+        """Set a key to a JSON value, or remove it for None."""
+        if value is not None:
+            self._open()[key] = value
+        elif key in (self._find() or ()):
+            del self._open()[key]
+
+    def _exposed(self) -> Any:
+        data = self._find()
+        if data is None:
+            return self._container()
+        guard = self._place[2]
+        return data if guard is None else guard.expose(data)
+
+    def _shape_at(self, key: str) -> Shape:
+        raise NotImplementedError
+
+    def _attachment(self) -> Callable[[Any], None] | None:
+        """What to call with the object that this view is put into."""
+        return None
+
+
+def peek(view: Node) -> Any:
+    """A view's JSON, neither copied nor journaled, for code that only reads."""
+    data = view._find()
+    return view._container() if data is None else data
+
+
+def plain(value: Any) -> Any:
+    """A copy of `value` as JSON. Raises TypeError, naming the type but never the value, if it has none."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, Node):
+        return clone(value._find())
+    if isinstance(value, Mapping):
+        return {text_key(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if isinstance(value, Enum):
+        return plain(value.value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        if not isfinite(value):
+            raise TypeError("JSON has no infinity or NaN")
+        return float(value)
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        return b2a_base64(value, newline=False).decode()
+    if isinstance(value, Quantity):
+        return str(value)
+    if isinstance(value, datetime):
+        if value.tzinfo is None:
+            raise TypeError("a datetime needs a time zone")
+        return value.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def text_key(key: Any) -> str:
+    """A key of a JSON object."""
+    if type(key) is str:
+        return key
+    if not isinstance(key, str):
+        raise TypeError(f"keys must be str, not {type(key).__name__}")
+    return str.__str__(key)
