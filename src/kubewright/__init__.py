@@ -1,0 +1,88 @@
+"""Kubernetes as typed Python: checked manifests, admission policies and operators.
+
+Names are imported on first use, so a program that builds manifests never loads a server or a client.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kubewright import make
+    from kubewright.api._workloads import containers, pod_spec
+    from kubewright.capability.capability import Capability
+    from kubewright.capability.module import Module
+    from kubewright.capability.protocols import Cache, Client, Context, Store
+    from kubewright.capability.request import MutateRequest, ValidateRequest
+    from kubewright.manifests.scope import File, Section
+    from kubewright.manifests.world import World
+    from kubewright.model.collections import ListView, MapView
+    from kubewright.model.custom import CustomResource, Status
+    from kubewright.model.declare import Field, ListOf, MapOf, optional
+    from kubewright.model.names import safe_name
+    from kubewright.model.quantity import Quantity
+    from kubewright.model.resource import Kind, Object, Resource, kind
+    from kubewright.model.view import Model
+
+__all__ = [
+    "Cache",
+    "Capability",
+    "Client",
+    "Context",
+    "CustomResource",
+    "Field",
+    "File",
+    "Kind",
+    "ListOf",
+    "ListView",
+    "MapOf",
+    "MapView",
+    "Model",
+    "Module",
+    "MutateRequest",
+    "Object",
+    "Quantity",
+    "Resource",
+    "Section",
+    "Status",
+    "Store",
+    "ValidateRequest",
+    "World",
+    "containers",
+    "kind",
+    "make",
+    "optional",
+    "pod_spec",
+    "safe_name",
+]
+
+_NAMES_BY_MODULE = {
+    "api._workloads": ("containers", "pod_spec"),
+    "capability.capability": ("Capability",),
+    "capability.module": ("Module",),
+    "capability.protocols": ("Cache", "Client", "Context", "Store"),
+    "capability.request": ("MutateRequest", "ValidateRequest"),
+    "manifests.scope": ("File", "Section"),
+    "manifests.world": ("World",),
+    "model.collections": ("ListView", "MapView"),
+    "model.custom": ("CustomResource", "Status"),
+    "model.declare": ("Field", "ListOf", "MapOf", "optional"),
+    "model.names": ("safe_name",),
+    "model.quantity": ("Quantity",),
+    "model.resource": ("Kind", "Object", "Resource", "kind"),
+    "model.view": ("Model",),
+}
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name == "make":
+            return import_module("kubewright.make")
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"kubewright.{module}"), name)
+                return value
+        raise AttributeError(f"module 'kubewright' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

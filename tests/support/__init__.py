@@ -1,0 +1,1 @@
+"""Fixtures and functions that several test packages share."""
