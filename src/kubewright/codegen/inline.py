@@ -27,7 +27,7 @@ class InlineReader(Reader):
         name = unused(name, {other.name for other in self._kinds})
         made = Class(name, self._module, options={} if name == kind else {"kind": kind})
         made.properties = self.properties(schema, (name.rstrip("_"),), without=RESOURCE_FIELDS)
-        made.doc = self.kept(schema).get("description", "")
+        made.doc = self.kept(schema).get("description") or ""
         self._kinds.append(made)
         return made
 
@@ -36,11 +36,11 @@ class InlineReader(Reader):
         return ""
 
     def model(self, schema: Schema, path: Path) -> Class:
-        made = Class(self.chosen_name(path), self._module, doc=self.kept(schema).get("description", ""))
+        made = Class(self.chosen_name(path), self._module, doc=self.kept(schema).get("description") or "")
         if schema.get("x-kubernetes-embedded-resource"):
             text = {"type": "string"}
             schema = schema | {
-                "properties": {"apiVersion": text, "kind": text} | schema.get("properties", {})
+                "properties": {"apiVersion": text, "kind": text} | (schema.get("properties") or {})
             }
             made.properties = self.properties(schema, path, without=("metadata",))
             made.properties.append(Property("metadata", Type("object", model=OBJECT_META)))

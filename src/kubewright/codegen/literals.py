@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 
-class Code(NamedTuple):
-    """Source that is to be written as it is."""
-
-    text: str
+class Call(NamedTuple):
+    function: str
+    arguments: tuple[Any, ...]
+    options: dict[str, Any]
 
 
 def _escape(character: str) -> str:
@@ -23,8 +23,8 @@ def string(text: str) -> str:
 
 def literal(value: Any) -> str:
     """A JSON value, or a tuple of them, as an expression."""
-    if isinstance(value, Code):
-        return value.text
+    if isinstance(value, Call):
+        return f"{value.function}({', '.join([*map(literal, value.arguments), *keywords(value.options)])})"
     if isinstance(value, str):
         return string(value)
     if isinstance(value, dict):

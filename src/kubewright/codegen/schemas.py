@@ -39,7 +39,7 @@ class Reader(ABC):
                 wire,
                 self.type(member, (*path, wire)),
                 wire in required,
-                self.kept(member).get("description", ""),
+                self.kept(member).get("description") or "",
             )
             for wire, member in sorted((schema.get("properties") or {}).items())
             if wire not in without
@@ -47,7 +47,7 @@ class Reader(ABC):
 
     def type(self, schema: Schema, path: Path) -> Type:
         # Each branch takes out of `rest` the keywords that its annotation expresses.
-        rest = self.kept(schema)
+        rest = {keyword: value for keyword, value in self.kept(schema).items() if value is not None}
         rest.pop("description", None)
         declared = rest.pop("type", None)
         if rest.pop("x-kubernetes-int-or-string", False):

@@ -17,7 +17,7 @@ _HOMES = {
     "typing": ("Annotated", "Any", "Literal"),
     "kubewright.model.view": ("Model",),
     "kubewright.model.resource": ("Resource",),
-    "kubewright.model.custom": ("CustomResource",),
+    "kubewright.model.custom": ("Column", "CustomResource"),
 }
 _HOME = {name: module for module, names in _HOMES.items() for name in names}
 _FIELD_KEYWORDS = (
@@ -113,7 +113,10 @@ class ModuleSource:
         return "\n\n\n".join(["\n\n".join(filter(None, head)), *bodies]) + "\n"
 
     def _class(self, made: Class) -> str:
-        head = call(f"class {made.name}", [self.name(made.base), *keywords(made.options)], ":")
+        options = dict(made.options)
+        if "columns" in options:
+            options["columns"] = [each._replace(function=self.name("Column")) for each in options["columns"]]
+        head = call(f"class {made.name}", [self.name(made.base), *keywords(options)], ":")
         parts = [docstring(made.doc, "    ") + "\n"] if made.doc.strip() else []
         for member in made.properties:
             parts.append(self._field(made, member))
