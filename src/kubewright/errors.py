@@ -2,7 +2,29 @@
 
 from __future__ import annotations
 
-__all__ = ["ClusterError", "DefinitionError", "InputError", "KubewrightError", "ReadOnlyError"]
+from collections.abc import Mapping
+from typing import Any
+
+__all__ = [
+    "AlreadyExists",
+    "ApiError",
+    "BadRequest",
+    "ClusterError",
+    "Conflict",
+    "DefinitionError",
+    "FetchError",
+    "Forbidden",
+    "Gone",
+    "InputError",
+    "Invalid",
+    "KubewrightError",
+    "NotFound",
+    "ReadOnlyError",
+    "ServerError",
+    "TooManyRequests",
+    "Unauthorized",
+    "Unreachable",
+]
 
 
 class KubewrightError(Exception):
@@ -31,3 +53,66 @@ class ReadOnlyError(KubewrightError, TypeError):
 
 class ClusterError(KubewrightError):
     """A cluster could not be started or reached, or refused a request."""
+
+
+class Unreachable(ClusterError):
+    """No answer came from the API server. A write may or may not have been made."""
+
+
+class ApiError(ClusterError):
+    """The API server refused a request. `code`, `reason` and `details` are those of its Status."""
+
+    # The client's record of the refused request, from which a missing permission is named.
+    _call: Any = None
+
+    def __init__(
+        self, message: str, *, code: int = 0, reason: str = "", details: Mapping[str, Any] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+        self.details = details or {}
+
+
+class BadRequest(ApiError):
+    """400: the request makes no sense, such as an object with an unknown field."""
+
+
+class Unauthorized(ApiError):
+    """401: the credentials are missing, wrong or expired."""
+
+
+class Forbidden(ApiError):
+    """403: RBAC, a quota or an admission policy does not allow it."""
+
+
+class NotFound(ApiError):
+    """404: there is no such object, or the cluster does not serve its kind."""
+
+
+class Conflict(ApiError):
+    """409: the object changed since it was read, or another field manager owns the field."""
+
+
+class AlreadyExists(Conflict):
+    """409: an object of that name exists."""
+
+
+class Gone(ApiError):
+    """410: a resource version or a list's continue token has expired."""
+
+
+class Invalid(ApiError):
+    """422: the object fails validation, or a patch does not apply. `details["causes"]` names the fields."""
+
+
+class TooManyRequests(ApiError):
+    """429: the server is still throttling after the retries, or a disruption budget forbids an eviction."""
+
+
+class ServerError(ApiError):
+    """5xx: the server or one of its webhooks failed. A write may or may not have been made."""
+
+
+class FetchError(KubewrightError):
+    """`fetch` got no answer, or one that it could not accept."""

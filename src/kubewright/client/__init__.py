@@ -1,0 +1,18 @@
+"""The API client.
+
+client       `Client`: typed verbs, which turn into calls
+call         `Call`, one request as data, and `Transport`, which answers it
+streams      paged lists and watches, as raw JSON
+refusals     a Status to the exception for it
+selectors    label selectors, as text and as predicates
+events, owners    Events and owner references
+
+Only these import aiohttp or asyncio:
+
+connect      the entry point for scripts
+http         the transport to a real API server: the pool, retries and time limits
+credentials  tokens, client certificates and exec plugins, kept fresh
+fetch        calls to other HTTP services
+
+kubeconfig, proxies and tls give those their settings.
+"""

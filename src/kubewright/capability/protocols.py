@@ -1,0 +1,99 @@
+"""What a handler is given to reach the world outside its object: `Context`, `Store`, `Cache` and `Client`."""
+
+from __future__ import annotations
+
+import builtins
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any, Protocol, TypeVar
+
+from kubewright.client.client import Client
+from kubewright.model.resource import Resource
+
+__all__ = ["Cache", "Client", "Context", "Store"]
+
+R = TypeVar("R", bound=Resource)
+T = TypeVar("T")
+
+
+class Store(Protocol):
+    """One capability's durable keys, shared by all replicas. A key is any text; a value, JSON under 1 MiB.
+
+    A write returns once the API server has it, and raises if that cannot be done. In a dry-run request, a
+    write persists nothing.
+    """
+
+    async def get(self, key: str, default: Any = None) -> Any:
+        """The value of `key`, or `default` if there is none."""
+
+    async def set(self, key: str, value: Any) -> None:
+        """Give `key` this value, whatever it had."""
+
+    async def delete(self, key: str) -> None:
+        """Remove `key`. Removing an absent key does nothing."""
+
+    async def update(self, key: str, function: Callable[[Any], Any], *, default: Any = None) -> Any:
+        """Replace the value with `function(value)`, atomically across replicas, and return the new one.
+
+        `function` gets `default` for an absent key. It is called again if another writer got there first.
+        """
+
+    async def items(self) -> list[tuple[str, Any]]:
+        """Every key with its value, sorted by key."""
+
+    async def clear(self) -> None:
+        """Remove every key of this capability."""
+
+    def subscribe(self) -> AsyncIterator[tuple[str, Any]]:
+        """Yield `(key, value)` for each entry, then for each change by any replica: `None` for a removal."""
+
+
+class Cache(Protocol[R]):
+    """The objects of one kind, kept current by a watch. They are read-only, and may lag the cluster."""
+
+    def find(self, name: str, *, namespace: str | None = None) -> R | None:
+        """The object of that name, or `None`."""
+
+    def list(
+        self, *, namespace: str | None = None, labels: str | Mapping[str, str] | None = None
+    ) -> builtins.list[R]:
+        """The objects in one namespace or in all. `labels` is a selector, or labels that must all be equal."""
+
+
+class Context(Protocol):
+    """A handler's way to the cluster. On a dry run, writes through it persist nothing."""
+
+    @property
+    def client(self) -> Client:
+        """The API client, with the module's permissions and this handler's field manager."""
+
+    @property
+    def store(self) -> Store:
+        """The capability's store."""
+
+    @property
+    def log(self) -> logging.Logger | logging.LoggerAdapter[Any]:
+        """A logger whose records name the handler."""
+
+    def cache(self, kind: type[R]) -> Cache[R]:
+        """The cache of a kind that is bound, or declared with `needs`."""
+
+    def wait(self, awaitable: Awaitable[T]) -> T:
+        """In a plain `def` handler that runs in a thread: the result of a call to the client or the store."""
+
+    async def apply_children(self, *children: Resource, adopt: bool = False) -> list[Resource]:
+        """In a reconciler: own and apply the complete set of children, then delete the handler's others.
+
+        Call it once per reconcile. An empty set prunes all. Children default to the owner's namespace. A kind
+        that is not in `owns`, someone else's object (unless `adopt`), or a child outside a namespaced owner's
+        namespace raises before any write.
+        """
+
+    async def set_condition(self, type: str, status: bool | None, *, reason: str, message: str = "") -> None:
+        """In a reconciler: set a condition on the object's status, with its `observedGeneration`.
+
+        A `status` of `None` is Unknown. Nothing is written if nothing changes.
+        """
+
+    async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
+        """In a reconciler or finalizer: record an Event about its object."""

@@ -1,0 +1,127 @@
+"""One API request as data, so that the same typed client runs over HTTP and over objects in memory."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+from urllib.parse import quote
+
+import msgspec
+
+from kubewright.errors import DefinitionError
+from kubewright.model.node import plain
+from kubewright.model.resource import Kind
+from kubewright.model.source import caller
+
+JSON = "application/json"
+JSON_PATCH = "application/json-patch+json"
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+
+_VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+
+
+@dataclass(slots=True)
+class Call:
+    """A request about `kind`, or with no kind for the raw path `suffix`. `body` is JSON, or bytes."""
+
+    method: str
+    kind: Kind | None = None
+    namespace: str | None = None
+    name: str | None = None
+    subresource: str | None = None
+    suffix: str = ""
+    query: dict[str, str] = field(default_factory=dict)
+    body: Any = None
+    content_type: str = JSON
+    headers: tuple[tuple[str, str], ...] = ()
+    timeout: float | None = None
+    retry: bool = True
+
+    @property
+    def verb(self) -> str:
+        """The verb that RBAC checks."""
+        if self.method in _VERBS:
+            return _VERBS[self.method]
+        if self.name is not None or self.kind is None:
+            return "get"
+        return "watch" if "watch" in self.query else "list"
+
+    @property
+    def path(self) -> str:
+        kind = self.kind
+        if kind is None:
+            return self.suffix
+        path = group_path(kind.api_version)
+        if self.namespace is not None:
+            path += f"/namespaces/{segment(self.namespace, 'namespace')}"
+        path += f"/{kind.plural}"
+        if self.name is not None:
+            path += f"/{segment(self.name, f'{kind.kind} name')}"
+        if self.subresource is not None:
+            path += f"/{segment(self.subresource, 'subresource')}"
+        return path + self.suffix
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether sending it twice is the same as sending it once, and gets the same answer.
+
+        A write that carries a resourceVersion is not: if the first went through, the second is told of a
+        conflict, and its caller makes the change over again.
+        """
+        if self.method in ("GET", "HEAD"):
+            return True
+        if self.kind is None or self.subresource == "proxy" or not isinstance(self.body, Mapping):
+            return False
+        if self.method == "DELETE":
+            # Without a UID, a repeat could delete a successor of the same name.
+            return set(self.body.get("preconditions", ())) == {"uid"}
+        return self.method != "POST" and not (self.body.get("metadata") or {}).get("resourceVersion")
+
+    def __str__(self) -> str:
+        if self.kind is None:
+            return f"{self.method} {self.suffix.partition('?')[0]}"
+        name = "/".join(part for part in (self.namespace, self.name) if part)
+        what = f"{self.kind.kind} {name}" if self.name else self.kind.plural + (name and f" in {name}")
+        return f"{self.verb} {what}" + (f" ({self.subresource})" if self.subresource else "")
+
+    def __repr__(self) -> str:
+        return f"<Call {self}>"
+
+
+class Transport(Protocol):
+    """Answers calls. A refusal is raised as an `ApiError`, and the lack of an answer as `Unreachable`."""
+
+    async def send(self, call: Call) -> bytes:
+        """The whole body of the answer."""
+
+    def stream(self, call: Call) -> AsyncGenerator[bytes, None]:
+        """The body as it arrives, after an empty piece for the headers. `call.timeout` limits a silence."""
+
+    async def close(self) -> None:
+        """Release the connections."""
+
+
+def segment(text: str, what: str) -> str:
+    """`text` as one segment of a path."""
+    # Escaping a slash is not enough: the API server decodes a path before it splits it.
+    if not isinstance(text, str) or text in ("", ".", "..") or "/" in text or "%" in text:
+        reason = 'it must be text other than "", "." and "..", with no "/" or "%"'
+        raise DefinitionError(f"{text!r} cannot be a {what}: {reason}", caller())
+    return quote(text, safe=":")
+
+
+def group_path(api_version: str) -> str:
+    group, _, version = api_version.rpartition("/")
+    version = segment(version, "version")
+    return f"/apis/{segment(group, 'group')}/{version}" if group else f"/api/{version}"
+
+
+def encode(body: Any) -> bytes:
+    """A body as it is sent. Views and quantities may stand anywhere in it."""
+    try:
+        return body if isinstance(body, bytes) else msgspec.json.encode(body, enc_hook=plain)
+    except TypeError as error:
+        raise DefinitionError(f"the request cannot be sent: {error}", caller()) from None

@@ -1,0 +1,429 @@
+"""The typed client. Each method makes a `Call`, and leaves the sending to a transport."""
+
+from __future__ import annotations
+
+import builtins
+import copy
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from typing import Any, Literal, Self, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from kubewright.client import streams
+from kubewright.client.call import (
+    APPLY_PATCH,
+    JSON,
+    JSON_PATCH,
+    MERGE_PATCH,
+    STRATEGIC_PATCH,
+    Call,
+    Transport,
+)
+from kubewright.client.discovery import Discovery
+from kubewright.client.selectors import Selection
+from kubewright.errors import DefinitionError, Gone, NotFound, Unreachable
+from kubewright.model.node import peek
+from kubewright.model.resource import Kind, Object, Resource
+from kubewright.model.source import caller
+from kubewright.model.view import Model
+
+R = TypeVar("R", bound=Resource)
+
+_POD = Kind("", "v1", "Pod", "pods", True)
+
+
+class Client:
+    """A typed, asynchronous client of one cluster: a handler's `ctx.client`, or `connect()` in a script.
+
+    A method about one object takes a kind and a name, and most also take the object itself. With no
+    `namespace` it uses the object's, or else `client.namespace`; `list` and `scan` then cover all namespaces.
+
+    A refusal raises the `ApiError` for its code. Throttled requests are retried. After a server error or a
+    lost connection, only requests that are safe to repeat are; the others raise `ServerError` or
+    `Unreachable`, and may have taken effect.
+    """
+
+    def __init__(self, transport: Transport, *, namespace: str = "default") -> None:
+        self._transport = transport
+        self._namespace = namespace
+        self._discovery = Discovery()
+        self._field_manager = "kubewright"
+        self._dry_run = False
+        self._timeout: float | None = None
+        self._headers: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def namespace(self) -> str:
+        """The kubeconfig context's namespace, or in a Pod the Pod's own."""
+        return self._namespace
+
+    def with_options(
+        self,
+        *,
+        field_manager: str | None = None,
+        dry_run: bool = False,
+        user: str | None = None,
+        groups: Sequence[str] = (),
+        namespace: str | None = None,
+        timeout: float | None = None,
+    ) -> Client:
+        """A variant that shares this client's connections, and keeps the options that are not given.
+
+        `dry_run` has the server judge each write and persist nothing; no later variant can undo it. `user`
+        and `groups` are impersonated. `timeout` is the seconds allowed to each attempt.
+        """
+        if isinstance(groups, str) or (groups and not user):
+            raise DefinitionError("to impersonate groups, give a list of them, and a user", caller())
+        other = copy.copy(self)
+        other._field_manager = field_manager or self._field_manager
+        other._dry_run = dry_run or self._dry_run
+        other._namespace = namespace or self._namespace
+        other._timeout = timeout or self._timeout
+        if user is not None:
+            if not user:
+                raise DefinitionError("the user to impersonate is empty", caller())
+            other._headers = (("Impersonate-User", user), *(("Impersonate-Group", group) for group in groups))
+        return other
+
+    async def get(self, kind: type[R], name: str, *, namespace: str | None = None) -> R:
+        """The object of that name. Raises `NotFound`."""
+        return kind.wrap(await self._json(await self._about("GET", kind, name, namespace)))
+
+    async def find(self, kind: type[R], name: str, *, namespace: str | None = None) -> R | None:
+        """The object of that name, or `None`."""
+        try:
+            return await self.get(kind, name, namespace=namespace)
+        except NotFound:
+            return None
+
+    async def list(
+        self,
+        kind: type[R],
+        *,
+        namespace: str | None = None,
+        labels: Selection = None,
+        fields: Selection = None,
+    ) -> builtins.list[R]:
+        """A consistent snapshot, read in pages. A selector is text, or values that must all be equal."""
+
+        async def read(limit: int) -> builtins.list[R]:
+            pages = streams.pages(
+                self, _kind_of(kind), namespace=namespace, labels=labels, fields=fields, limit=limit
+            )
+            return [kind.wrap(raw) async for page in pages for raw in page.items]
+
+        try:
+            return await read(streams.PAGE_SIZE)
+        except Gone:
+            return await read(0)
+
+    async def scan(
+        self,
+        kind: type[R],
+        *,
+        namespace: str | None = None,
+        labels: Selection = None,
+        fields: Selection = None,
+    ) -> AsyncGenerator[R, None]:
+        """Like `list`, holding one page at a time. A scan that takes minutes may see later changes."""
+        pages = streams.pages(
+            self, _kind_of(kind), namespace=namespace, labels=labels, fields=fields, consistent=False
+        )
+        async for page in pages:
+            for raw in page.items:
+                yield kind.wrap(raw)
+
+    async def create(self, obj: R) -> R:
+        """Create an object, and return it as stored. Raises `AlreadyExists`."""
+        call = await self._writing("POST", obj)
+        call.name = None
+        return type(obj).wrap(await self._json(call))
+
+    async def replace(self, obj: R, *, subresource: str | None = None) -> R:
+        """Overwrite an object, or its `"status"`. Raises `Conflict` if it changed since `obj` was read."""
+        return type(obj).wrap(await self._json(await self._writing("PUT", obj, subresource)))
+
+    async def apply(self, obj: R, *, force: bool = False, subresource: str | None = None) -> R:
+        """Server-side apply: create the object, or make the fields in `obj` this field manager's whole set.
+
+        Raises `Conflict` over a field to which another manager gave another value, unless `force`.
+        """
+        call = await self._writing("PATCH", obj, subresource)
+        call.content_type = APPLY_PATCH
+        call.body["metadata"] = {
+            k: v for k, v in call.body.get("metadata", {}).items() if k != "managedFields"
+        }
+        if force:
+            call.query["force"] = "true"
+        return type(obj).wrap(await self._json(call))
+
+    async def patch(
+        self,
+        target: type[R] | R,
+        name: str | Patch | None = None,
+        patch: Patch | None = None,
+        *,
+        namespace: str | None = None,
+        subresource: str | None = None,
+        strategic: bool = False,
+    ) -> R:
+        """Change part of an object: `patch(Kind, name, patch)` or `patch(obj, patch)`.
+
+        A list is a JSON Patch. A mapping or a partial object is a merge patch, in which `None` removes a
+        field; with `strategic`, which custom resources lack, lists such as `containers` merge by key.
+        """
+        if name is not None and not isinstance(name, str):
+            name, patch = None, name
+        if patch is None or isinstance(patch, (str, bytes)):
+            raise DefinitionError("a patch is a mapping, or a list of JSON Patch operations", caller())
+        call = await self._about("PATCH", target, name, namespace, subresource)
+        call.body = peek(patch) if isinstance(patch, Model) else patch
+        merge = STRATEGIC_PATCH if strategic else MERGE_PATCH
+        call.content_type = merge if isinstance(call.body, Mapping) else JSON_PATCH
+        cls = target if isinstance(target, type) else type(target)
+        return cls.wrap(await self._json(call))
+
+    async def delete(
+        self,
+        target: type[Resource] | Resource,
+        name: str | None = None,
+        *,
+        namespace: str | None = None,
+        missing_ok: bool = False,
+        propagation: Literal["Background", "Foreground", "Orphan"] = "Background",
+        grace_period: int | None = None,
+        uid: str | None = None,
+        resource_version: str | None = None,
+    ) -> None:
+        """Start an object's deletion. Raises `NotFound`, unless `missing_ok`.
+
+        Raises `Conflict` if `uid` or `resource_version` is not the object's. An object that was read from
+        the cluster brings its own `uid`, so a successor of the same name is safe.
+        """
+        call = await self._about("DELETE", target, name, namespace)
+        call.body = _delete_options(target, grace_period, uid, resource_version)
+        call.body["propagationPolicy"] = propagation
+        try:
+            await self._send(call)
+        except NotFound:
+            if not missing_ok:
+                raise
+
+    async def scale(
+        self,
+        target: type[Resource] | Resource,
+        name: str | None = None,
+        *,
+        replicas: int,
+        namespace: str | None = None,
+    ) -> None:
+        """Set the replicas of anything that has a scale subresource."""
+        await self.patch(
+            target, name, {"spec": {"replicas": replicas}}, namespace=namespace, subresource="scale"
+        )
+
+    async def evict(
+        self, pod: Resource | str, *, namespace: str | None = None, grace_period: int | None = None
+    ) -> None:
+        """Delete a Pod if its disruption budget allows. Raises `TooManyRequests` at once if it does not."""
+        call = await self._about_pod("POST", pod, namespace, "eviction")
+        call.retry = False
+        call.body = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": call.name, "namespace": call.namespace},
+            "deleteOptions": _delete_options(pod, grace_period),
+        }
+        await self._send(call)
+
+    async def logs(
+        self,
+        pod: Resource | str,
+        *,
+        namespace: str | None = None,
+        container: str | None = None,
+        tail: int | None = None,
+        since: int | None = None,
+        previous: bool = False,
+    ) -> str:
+        """A container's log: all of it, its last `tail` lines, or its last `since` seconds."""
+        call = await self._about_pod("GET", pod, namespace, "log")
+        call.query = _query(
+            container=container, tailLines=tail, sinceSeconds=since, previous=previous or None
+        )
+        return (await self._send(call)).decode(errors="replace")
+
+    async def follow_logs(
+        self,
+        pod: Resource | str,
+        *,
+        namespace: str | None = None,
+        container: str | None = None,
+        tail: int | None = None,
+        since: int | None = None,
+    ) -> AsyncGenerator[str, None]:
+        """The lines of a container's log as they are written, until the container ends."""
+        call = await self._about_pod("GET", pod, namespace, "log")
+        call.query = _query(container=container, tailLines=tail, sinceSeconds=since, follow=True)
+        async with aclosing(streams.lines(self._stream(call))) as lines:
+            async for line in lines:
+                yield line.decode(errors="replace")
+
+    async def proxy(
+        self,
+        target: type[Resource] | Resource,
+        name: str | None = None,
+        *,
+        path: str = "/",
+        port: int | str | None = None,
+        tls: bool = False,
+        namespace: str | None = None,
+        query: Mapping[str, str] | None = None,
+    ) -> bytes:
+        """GET a path of a Pod, Service or Node through the API server."""
+        call = await self._about("GET", target, name, namespace, "proxy")
+        if ".." in path.split("/"):
+            raise DefinitionError(f"{path!r} would lead out of the proxy", caller())
+        if tls or port is not None:
+            call.name = f"{'https:' if tls else ''}{call.name}:{port or ''}"
+        call.suffix, call.query = "/" + quote(path.lstrip("/")), dict(query or {})
+        return await self._send(call)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: Any = None,
+        query: Mapping[str, str] | None = None,
+        content_type: str = JSON,
+    ) -> Any:
+        """Any request to the API server. The answer is decoded if it is JSON, and otherwise text."""
+        if not path.startswith("/"):
+            raise DefinitionError(f"{path!r} is not a path of the API server, such as '/version'", caller())
+        call = Call(method.upper(), suffix=quote(path, safe="/%:?&=,+@"), query=dict(query or {}), body=body)
+        call.content_type = content_type
+        if (
+            self._dry_run
+            and call.method not in ("GET", "HEAD")
+            and "proxy" in path.partition("?")[0].split("/")
+        ):
+            raise DefinitionError("a write through a proxy cannot be a dry run", caller())
+        answer = await self._send(call)
+        try:
+            return msgspec.json.decode(answer)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return answer.decode(errors="replace")
+
+    async def discover(self, api_version: str, kind: str) -> type[Object]:
+        """An untyped class for a kind, with the cluster's plural and scope for it. Raises `NotFound`."""
+        return await self._discovery.find(self._json, api_version, kind)
+
+    async def close(self) -> None:
+        """Close the connections, which all variants share."""
+        await self._transport.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def _about(
+        self,
+        method: str,
+        target: type[Resource] | Resource,
+        name: str | None,
+        namespace: str | None,
+        subresource: str | None = None,
+    ) -> Call:
+        if isinstance(target, Resource):
+            if name is not None:
+                raise DefinitionError("give an object, or a kind and a name, but not both", caller())
+            name, namespace = target.name, namespace or target.namespace
+            typed = hasattr(target, "__kind__")
+            target = type(target) if typed else await self.discover(target.api_version, target.kind)
+        kind = _kind_of(target)
+        namespace = (namespace or self._namespace) if kind.namespaced else None
+        return Call(method, kind, namespace, name or "", subresource)
+
+    async def _about_pod(self, method: str, pod: Resource | str, namespace: str | None, part: str) -> Call:
+        if isinstance(pod, str):
+            return Call(method, _POD, namespace or self._namespace, pod, part)
+        if pod.kind != "Pod":
+            raise DefinitionError(
+                f"only a Pod has the subresource {part}, and this is a {pod.kind}", caller()
+            )
+        return await self._about(method, pod, None, namespace, part)
+
+    async def _writing(self, method: str, obj: Resource, subresource: str | None = None) -> Call:
+        if not isinstance(obj, Resource):
+            raise DefinitionError(
+                f"expected a resource, not a {type(obj).__name__}; try Object.wrap()", caller()
+            )
+        call = await self._about(method, obj, None, None, subresource)
+        call.body = {"apiVersion": obj.api_version, "kind": obj.kind} | peek(obj)
+        call.query["fieldValidation"] = "Strict"
+        return call
+
+    def _with_options(self, call: Call) -> Call:
+        call.headers = self._headers
+        if call.method in ("GET", "HEAD"):
+            return call
+        if call.method != "DELETE":
+            call.query.setdefault("fieldManager", self._field_manager)
+        if self._dry_run:
+            call.query["dryRun"] = "All"
+            if call.method == "DELETE" and call.body is not None:
+                # A DELETE that has a body takes its options from there alone.
+                options = msgspec.json.decode(call.body) if isinstance(call.body, bytes) else call.body
+                call.body = (peek(options) if isinstance(options, Model) else options) | {"dryRun": ["All"]}
+        return call
+
+    async def _send(self, call: Call) -> bytes:
+        call.timeout = self._timeout
+        return await self._transport.send(self._with_options(call))
+
+    async def _json(self, call: Call) -> dict[str, Any]:
+        answer = await self._send(call)
+        try:
+            return msgspec.json.decode(answer, type=dict[str, Any])
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise Unreachable(
+                f"cannot {call}: the answer is not JSON; is this a Kubernetes API server?"
+            ) from None
+
+    def _stream(self, call: Call) -> AsyncGenerator[bytes, None]:
+        return self._transport.stream(self._with_options(call))
+
+
+Patch = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Model
+
+
+def _kind_of(cls: type[Resource]) -> Kind:
+    kind = getattr(cls, "__kind__", None)
+    if not isinstance(kind, Kind):
+        advice = "give a class such as Pod, or one from kind() or client.discover()"
+        raise DefinitionError(f"{getattr(cls, '__name__', cls)!r} is not a kind: {advice}", caller())
+    return kind
+
+
+def _delete_options(
+    target: object, grace_period: int | None, uid: str | None = None, resource_version: str | None = None
+) -> dict[str, Any]:
+    if uid is None and isinstance(target, Resource):
+        uid = target.metadata.uid
+    options: dict[str, Any] = {}
+    if preconditions := _query(uid=uid, resourceVersion=resource_version):
+        options["preconditions"] = preconditions
+    if grace_period is not None:
+        options["gracePeriodSeconds"] = grace_period
+    return options
+
+
+def _query(**values: str | int | None) -> dict[str, str]:
+    return {
+        key: "true" if value is True else str(value) for key, value in values.items() if value is not None
+    }

@@ -1,0 +1,38 @@
+"""What a cluster calls a kind for which there are no types."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from kubewright.client.call import Call, group_path
+from kubewright.errors import DefinitionError, NotFound
+from kubewright.model.resource import Object, kind
+from kubewright.model.source import caller
+from kubewright.model.spelling import hint
+
+
+class Discovery:
+    """Remembers what it finds. A miss is asked about again, since the CRD may have been installed since."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, str], type[Object]] = {}
+
+    async def find(
+        self, get: Callable[[Call], Awaitable[dict[str, Any]]], api_version: str, name: str
+    ) -> type[Object]:
+        if found := self._found.get((api_version, name)):
+            return found
+        if not api_version or not name:
+            raise DefinitionError("an untyped object needs an apiVersion and a kind", caller())
+        try:
+            listed = (await get(Call("GET", suffix=group_path(api_version)))).get("resources") or ()
+        except NotFound:
+            listed = ()
+        served = {entry["kind"]: entry for entry in listed if "/" not in entry["name"]}
+        if name not in served:
+            advice = hint(name, served) or " Is its CRD installed?"
+            message = f"the cluster does not serve {name} in {api_version}.{advice}"
+            raise NotFound(message, code=404, reason="NotFound")
+        found = kind(api_version, name, plural=served[name]["name"], namespaced=served[name]["namespaced"])
+        return self._found.setdefault((api_version, name), found)

@@ -1,0 +1,217 @@
+"""The transport to a real API server."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import random
+import re
+import sys
+import time
+from collections.abc import AsyncGenerator
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlencode
+
+import aiohttp
+from yarl import URL
+
+from kubewright.client.call import Call, encode
+from kubewright.client.credentials import Credential, Credentials
+from kubewright.client.kubeconfig import Config
+from kubewright.client.proxies import proxy_for
+from kubewright.client.refusals import from_body
+from kubewright.errors import Unreachable
+
+log = logging.getLogger("kubewright.client")
+
+# The API server gives up on a request after 60 seconds; its answer says more than our time-out would.
+REQUEST_SECONDS = 65
+CONNECT_SECONDS = 10
+RETRIES = 4
+THROTTLED_RETRIES = 10
+FIRST_DELAY = 0.2
+LONGEST_DELAY = 60
+CONCURRENT_REQUESTS = 64
+_REMEMBERED_WARNINGS = 1000
+_TRANSIENT = (500, 502, 503, 504)
+_NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+_HOPELESS = (aiohttp.ClientSSLError, aiohttp.ClientHttpProxyError)
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+
+
+class _Dropped(aiohttp.ClientError):
+    """A connection that ended with no answer, under a name that aiohttp does not act on."""
+
+
+async def _no_replay(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    # aiohttp would send any PUT or DELETE again, also one whose precondition makes that unsafe.
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise _Dropped from error
+
+
+class HttpTransport:
+    """Sends calls over a pool of connections, which is opened by the first call on that call's event loop."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._proxy = proxy_for(config.server, config.proxy)
+        self._credentials = Credentials(config)
+        self._session: aiohttp.ClientSession | None = None
+        self._closed = False
+        # Streams take no slot, so any number of watches leaves room for other requests.
+        self._slots = asyncio.Semaphore(CONCURRENT_REQUESTS)
+        self._warned: set[str] = set()
+
+    async def send(self, call: Call) -> bytes:
+        return (await self._answer(call, streaming=False))[1]
+
+    async def stream(self, call: Call) -> AsyncGenerator[bytes, None]:
+        response, _ = await self._answer(call, streaming=True)
+        try:
+            yield b""
+            async for piece in response.content.iter_any():
+                yield piece
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._unreachable(call, error) from None
+        finally:
+            response.close()
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._session:
+            await self._session.close()
+
+    async def _answer(self, call: Call, *, streaming: bool) -> tuple[aiohttp.ClientResponse, bytes]:
+        """A successful response, and its body unless `streaming`, after such retries as are safe."""
+        path = call.path
+        query = ("&" if "?" in path else "?") + urlencode(call.query) if call.query else ""
+        url = URL(self._config.server + path + query, encoded=True)
+        data = None if call.body is None else encode(call.body)
+        failures, renewed = 0, False
+        while True:
+            credential = await self._credentials.get()
+            delay = min(FIRST_DELAY * 2**failures, 5) * random.uniform(1, 1.25)
+            failure: Exception
+            try:
+                response, body = await self._attempt(call, url, data, credential, streaming)
+            except (aiohttp.ClientError, OSError) as error:
+                failure = self._unreachable(call, error)
+                # A request that used up its time has kept its caller waiting long enough.
+                safe = isinstance(error, _NEVER_SENT) or call.repeatable
+                allowed = RETRIES if safe and not isinstance(error, (*_HOPELESS, TimeoutError)) else 0
+            else:
+                if response.status < 300:
+                    return response, body
+                if response.status == 401 and not renewed and await self._credentials.renewed(credential):
+                    renewed = True
+                    continue
+                failure = from_body(call, response.status, body)
+                transient = response.status in _TRANSIENT and call.repeatable
+                allowed = THROTTLED_RETRIES if response.status == 429 else RETRIES if transient else 0
+                delay = _retry_after(response.headers.get("Retry-After")) or delay
+            if failures >= allowed or not call.retry or delay > LONGEST_DELAY:
+                raise failure
+            log.debug("%s; trying again in %.1f s", failure, delay)
+            failures += 1
+            await asyncio.sleep(delay)
+
+    async def _attempt(
+        self, call: Call, url: URL, data: bytes | None, credential: Credential, streaming: bool
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        headers = list(call.headers or self._config.impersonation)
+        if credential.authorization:
+            headers.append(("Authorization", credential.authorization))
+        if data is not None:
+            headers.append(("Content-Type", call.content_type))
+        total = None if streaming else call.timeout or REQUEST_SECONDS
+        timeout = aiohttp.ClientTimeout(
+            total=total, sock_connect=CONNECT_SECONDS, sock_read=call.timeout if streaming else None
+        )
+        async with self._slots if not streaming else asyncio.timeout(call.timeout or REQUEST_SECONDS):
+            response = await self._pool().request(
+                call.method,
+                url,
+                data=data,
+                headers=headers,
+                timeout=timeout,
+                ssl=credential.tls,
+                server_hostname=self._config.server_name or None,
+                proxy=self._proxy,
+                allow_redirects=False,
+            )
+            if "Warning" in response.headers:
+                self._warn(response.headers.getall("Warning"))
+            return response, b"" if streaming and response.status < 300 else await response.read()
+
+    def _pool(self) -> aiohttp.ClientSession:
+        if self._closed:
+            raise Unreachable("the client is closed")
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                middlewares=(_no_replay,),
+                headers={
+                    "Accept": "application/json, */*",
+                    "Accept-Encoding": "gzip" if self._config.compress else "identity",
+                    "User-Agent": f"kubewright ({sys.platform})",
+                },
+                # One request can earn a Warning header for each of its fields.
+                max_field_size=1 << 16,
+            )
+        return self._session
+
+    def _warn(self, headers: list[str]) -> None:
+        for quoted in _WARNING.findall(",".join(headers)):
+            if quoted not in self._warned:
+                if len(self._warned) >= _REMEMBERED_WARNINGS:
+                    self._warned.clear()
+                self._warned.add(quoted)
+                log.warning("the API server warns: %s", re.sub(r"\\(.)", r"\1", quoted))
+
+    def _unreachable(self, call: Call, error: BaseException) -> Unreachable:
+        message = f"cannot {call}: {self._config.server} ({self._config.source}): {explain(error)}"
+        if call.method != "GET" and not isinstance(error, _NEVER_SENT):
+            message += "; the write may or may not have been made"
+        return Unreachable(message)
+
+
+def explain(error: BaseException) -> str:
+    """Why a request got no answer. aiohttp's own messages can hold a URL's password, or request headers."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return (
+            f"its certificate is not trusted: {getattr(error.certificate_error, 'verify_message', 'invalid')}"
+        )
+    if isinstance(error, aiohttp.ClientSSLError):
+        return f"the TLS handshake failed ({getattr(error.os_error, 'reason', None) or 'no reason given'})"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answered {error.status}"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return f"the name {error.host} does not resolve"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        whom = " to the proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
+        return f"no connection{whom}" + (f" ({os.strerror(error.errno).lower()})" if error.errno else "")
+    if isinstance(error, TimeoutError):
+        return "no answer came in time"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return "the answer is not usable HTTP"
+    return "the connection was lost"
+
+
+def _retry_after(header: str | None) -> float | None:
+    if not header:
+        return None
+    try:
+        seconds = (
+            int(header) if header.isdecimal() else parsedate_to_datetime(header).timestamp() - time.time()
+        )
+    except ValueError:
+        return None
+    return max(seconds, 0)

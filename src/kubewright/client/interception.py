@@ -1,0 +1,35 @@
+"""A variant of a client whose calls pass through a function, which can watch them or explain a refusal."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from dataclasses import dataclass
+
+from kubewright.client.call import Call, Transport
+from kubewright.client.client import Client
+
+Send = Callable[[Call], Awaitable[bytes]]
+Interceptor = Callable[[Call, Send], Awaitable[bytes]]
+
+
+def intercepted(client: Client, around: Interceptor) -> Client:
+    """`around(call, send)` stands in for `send(call)`, in variants too. Streams pass it by."""
+    other = copy.copy(client)
+    other._transport = _Intercepting(client._transport, around)
+    return other
+
+
+@dataclass(frozen=True, slots=True)
+class _Intercepting:
+    inner: Transport
+    around: Interceptor
+
+    async def send(self, call: Call) -> bytes:
+        return await self.around(call, self.inner.send)
+
+    def stream(self, call: Call) -> AsyncGenerator[bytes, None]:
+        return self.inner.stream(call)
+
+    async def close(self) -> None:
+        await self.inner.close()

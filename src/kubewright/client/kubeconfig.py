@@ -1,0 +1,291 @@
+"""Finding a cluster and its credentials as kubectl does: in kubeconfig files, or else inside a Pod.
+
+No message here quotes a value that could be a credential.
+"""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote, urlsplit
+
+from kubewright.errors import InputError
+from kubewright.model.spelling import hint
+from kubewright.model.yaml_reader import parse
+
+T = TypeVar("T")
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+EXEC_GROUP = "client.authentication.k8s.io"
+_TYPE_NAMES = {str: "text", bool: "true or false", list: "a list", dict: "a mapping"}
+
+
+@dataclass(frozen=True, repr=False)
+class Plugin:
+    """A program that prints credentials. `cluster` is what it asked to be told, if anything."""
+
+    command: str
+    args: tuple[str, ...]
+    env: Mapping[str, str]
+    api_version: str
+    interactive_mode: str
+    install_hint: str
+    cluster: Mapping[str, Any] | None
+
+
+@dataclass(frozen=True, repr=False)
+class Config:
+    """How to reach one cluster. `source` says, for messages, where the settings came from."""
+
+    server: str
+    source: str = "the configuration"
+    context: str = ""
+    namespace: str = "default"
+    authority: bytes | Path | None = None
+    insecure: bool = False
+    server_name: str = ""
+    proxy: str = ""
+    compress: bool = True
+    certificate: bytes | Path | None = None
+    key: bytes | Path | None = None
+    token: str = ""
+    token_file: Path | None = None
+    basic: tuple[str, str] | None = None
+    plugin: Plugin | None = None
+    impersonation: tuple[tuple[str, str], ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Config of {self.server}, from {self.source}>"
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A mapping in a kubeconfig, which remembers its file for relative paths and for messages."""
+
+    values: Mapping[str, Any] = field(repr=False)
+    file: Path
+    title: str
+
+    def fail(self, problem: str) -> InputError:
+        return InputError(f"{self.title}: {problem}", self.file)
+
+    def get(self, key: str, default: T) -> T:
+        value = self.values.get(key)
+        if value is None:
+            return default
+        if not isinstance(value, type(default)):
+            advice = "; put it in quotes" if default == "" and isinstance(value, (int, float)) else ""
+            raise self.fail(f"{key} must be {_TYPE_NAMES[type(default)]}{advice}")
+        return value
+
+    def items(self, key: str, item: type[T]) -> list[T]:
+        values = self.get(key, list[Any]())
+        if not all(isinstance(value, item) for value in values):
+            raise self.fail(f"each item of {key} must be {_TYPE_NAMES[item]}")
+        return values
+
+    def inner(self, values: Mapping[str, Any]) -> _Entry:
+        return _Entry(values, self.file, self.title)
+
+    def path(self, key: str) -> Path | None:
+        text = self.get(key, "")
+        if "-----BEGIN" in text or text.startswith("LS0tLS1CRUdJTi"):
+            raise self.fail(f"{key} names a file; the content itself goes, in base64, in {key}-data")
+        return self.file.absolute().parent / text if text else None
+
+    def material(self, key: str) -> bytes | Path | None:
+        text = self.get(f"{key}-data", "")
+        if not text:
+            return self.path(key)
+        if text in ("REDACTED", "DATA+OMITTED"):
+            raise self.fail(f"{key}-data was left out; save the file with `kubectl config view --raw`")
+        try:
+            return base64.b64decode("".join(text.split()), validate=True)
+        except (binascii.Error, ValueError):
+            raise self.fail(f"{key}-data is not base64") from None
+
+
+def load(kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None) -> Config:
+    """The settings of a context, by default the current one. Raises `InputError`.
+
+    They come from `kubeconfig` alone, or the files in `$KUBECONFIG`, or `~/.kube/config`. Of several files,
+    the first to define a name wins. If none defines anything, a Pod's service account is used.
+    """
+    if kubeconfig:
+        candidates = files = [Path(kubeconfig).expanduser()]
+    else:
+        listed = [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
+        candidates = listed or [Path("~/.kube/config").expanduser()]
+        files = [path for path in dict.fromkeys(candidates) if path.exists()]
+    tables: dict[str, dict[str, _Entry]] = {"cluster": {}, "user": {}, "context": {}}
+    for path in files:
+        top = _read(path)
+        context = context or top.get("current-context", "")
+        for noun, table in tables.items():
+            for name, entry in _named(top, noun).items():
+                table.setdefault(name, entry)
+    where = ", ".join(map(str, candidates))
+    if not context:
+        if not kubeconfig and (config := in_cluster()):
+            return config
+        if tables["context"]:
+            names = ", ".join(tables["context"])
+            raise InputError(f"no current-context is set in {where}; choose one of {names} with --context")
+        problem = "defines no context" if files else "does not exist"
+        raise InputError(f"no cluster is configured: {where} {problem}; give --kubeconfig or set KUBECONFIG")
+
+    def look_up(noun: str, name: str) -> _Entry:
+        if name not in tables[noun]:
+            advice = hint(name, tables[noun]) or f" It has: {', '.join(tables[noun]) or 'none'}."
+            raise InputError(f"there is no {noun} {name!r} in {where}.{advice}")
+        return tables[noun][name]
+
+    chosen = look_up("context", context)
+    cluster = look_up("cluster", chosen.get("cluster", ""))
+    user = look_up("user", chosen.get("user", "")) if chosen.get("user", "") else chosen.inner({})
+    return _config(context, chosen, cluster, user)
+
+
+def in_cluster() -> Config | None:
+    """The settings that Kubernetes gives a Pod, or `None` outside one."""
+    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not host or not port or not (SERVICE_ACCOUNT / "token").is_file():
+        return None
+    namespace = SERVICE_ACCOUNT / "namespace"
+    return Config(
+        f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+        source="the Pod's service account",
+        context="in-cluster",
+        namespace=namespace.read_text().strip() if namespace.is_file() else "default",
+        authority=SERVICE_ACCOUNT / "ca.crt",
+        token_file=SERVICE_ACCOUNT / "token",
+    )
+
+
+def read_material(material: bytes | Path, what: str) -> bytes:
+    """A certificate, key or token that is given either in place or as a file."""
+    try:
+        return material if isinstance(material, bytes) else material.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the {what}: {error.strerror}", material) from None
+
+
+def _read(path: Path) -> _Entry:
+    documents = parse(read_material(path, "kubeconfig"), str(path))
+    # kubectl reads the first document only.
+    top = documents[0].raw if documents else {}
+    if not isinstance(top, dict):
+        raise InputError("this is not a kubeconfig: it holds no mapping. Is it still in base64?", path)
+    if top.get("kind") not in (None, "Config"):
+        raise InputError(f"this is a {top['kind']}, not a kubeconfig", path)
+    return _Entry(top, path, "kubeconfig")
+
+
+def _named(top: _Entry, noun: str) -> dict[str, _Entry]:
+    entries: dict[str, _Entry] = {}
+    for item in map(top.inner, top.items(f"{noun}s", dict)):
+        name = item.get("name", "")
+        if name in entries:
+            raise top.fail(f"two {noun}s are named {name!r}")
+        entries[name] = _Entry(item.get(noun, {}), top.file, f"{noun} {name!r}")
+    return entries
+
+
+def _config(name: str, context: _Entry, cluster: _Entry, user: _Entry) -> Config:
+    authority, insecure = (
+        cluster.material("certificate-authority"),
+        cluster.get("insecure-skip-tls-verify", False),
+    )
+    certificate, key = user.material("client-certificate"), user.material("client-key")
+    token, username = user.get("token", "").strip(), user.get("username", "")
+    if authority and insecure:
+        raise cluster.fail("it has both a certificate authority and insecure-skip-tls-verify; remove one")
+    if certificate and not key:
+        raise user.fail("it has a client certificate but no client-key")
+    if token == "REDACTED":
+        raise user.fail("the token was left out; save the file with `kubectl config view --raw`")
+    if token and username:
+        raise user.fail("it has both a token and a username; remove one")
+    if user.values.get("auth-provider"):
+        raise user.fail("auth-provider is not supported; use your provider's exec plugin instead")
+    return Config(
+        _server(cluster, tls=bool(authority or certificate or insecure)),
+        source=f"context {name!r} of {context.file}",
+        context=name,
+        namespace=context.get("namespace", "") or "default",
+        authority=authority,
+        insecure=insecure,
+        server_name=cluster.get("tls-server-name", ""),
+        proxy=cluster.get("proxy-url", ""),
+        compress=not cluster.get("disable-compression", False),
+        certificate=certificate,
+        key=key,
+        token=token,
+        token_file=user.path("tokenFile"),
+        basic=(username, user.get("password", "")) if username else None,
+        plugin=_plugin(user.inner(user.get("exec", {})), cluster),
+        impersonation=_impersonation(user),
+    )
+
+
+def _server(cluster: _Entry, *, tls: bool) -> str:
+    server = cluster.get("server", "").strip()
+    try:
+        url = urlsplit(server if "://" in server else f"{'https' if tls else 'http'}://{server}")
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0 and " " not in server
+    except ValueError:
+        usable = False
+    if not usable:
+        raise cluster.fail("server must be a URL such as https://cluster.example.com:6443")
+    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+
+def _impersonation(user: _Entry) -> tuple[tuple[str, str], ...]:
+    extra = user.inner(user.get("as-user-extra", {}))
+    headers = [("Impersonate-User", user.get("as", "")), ("Impersonate-Uid", user.get("as-uid", ""))]
+    headers += [("Impersonate-Group", group) for group in user.items("as-groups", str)]
+    for key in extra.values:
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in extra.items(key, str)]
+    return tuple(header for header in headers if header[1])
+
+
+def _plugin(entry: _Entry, cluster: _Entry) -> Plugin | None:
+    if not entry.values:
+        return None
+    command, api_version = entry.get("command", ""), entry.get("apiVersion", "")
+    if not command:
+        raise entry.fail("exec has no command")
+    if api_version not in (f"{EXEC_GROUP}/v1", f"{EXEC_GROUP}/v1beta1"):
+        raise entry.fail(f"exec.apiVersion must be {EXEC_GROUP}/v1 or v1beta1, not {api_version!r}")
+    mode = entry.get("interactiveMode", "IfAvailable")
+    if mode not in ("Never", "IfAvailable", "Always"):
+        raise entry.fail("exec.interactiveMode must be Never, IfAvailable or Always")
+    return Plugin(
+        # A bare name is looked for on PATH.
+        command=str(entry.path("command")) if os.sep in command or "/" in command else command,
+        args=tuple(entry.items("args", str)),
+        env={
+            item.get("name", ""): item.get("value", "") for item in map(entry.inner, entry.items("env", dict))
+        },
+        api_version=api_version,
+        interactive_mode=mode,
+        install_hint=entry.get("installHint", ""),
+        cluster=_cluster_info(cluster) if entry.get("provideClusterInfo", False) else None,
+    )
+
+
+def _cluster_info(cluster: _Entry) -> dict[str, Any]:
+    shared = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url", "disable-compression")
+    info = {key: cluster.values[key] for key in shared if cluster.values.get(key)}
+    if authority := cluster.material("certificate-authority"):
+        pem = read_material(authority, "certificate authority")
+        info["certificate-authority-data"] = base64.b64encode(pem).decode()
+    for extension in cluster.items("extensions", dict):
+        if extension.get("name") == f"{EXEC_GROUP}/exec":
+            info["config"] = extension.get("extension")
+    return info

@@ -1,0 +1,132 @@
+"""Answers that come in pieces: the pages of a list, and the lines of a watch or a log."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from kubewright.client.call import Call
+from kubewright.client.refusals import from_status
+from kubewright.client.selectors import Selection, field_text, label_text
+from kubewright.errors import Gone, Unreachable
+from kubewright.model.resource import Kind
+
+if TYPE_CHECKING:
+    from kubewright.client.client import Client
+
+PAGE_SIZE = 500
+
+
+class Page(NamedTuple):
+    """`remaining` is the server's estimate, which it gives only for a list with no selector."""
+
+    items: list[dict[str, Any]]
+    resource_version: str
+    remaining: int | None
+
+
+async def pages(
+    client: Client,
+    kind: Kind,
+    *,
+    namespace: str | None = None,
+    labels: Selection = None,
+    fields: Selection = None,
+    limit: int = PAGE_SIZE,
+    consistent: bool = True,
+) -> AsyncGenerator[Page, None]:
+    """The pages of one snapshot; a `limit` of 0 asks for all of it at once.
+
+    A snapshot expires after a few minutes. That raises `Gone`, or unless `consistent`, the remaining pages
+    come from a newer one.
+    """
+    query = _selecting(labels, fields) | ({"limit": str(limit)} if limit else {})
+    head = {"apiVersion": kind.api_version, "kind": kind.kind}
+    while True:
+        call = Call("GET", kind, namespace if kind.namespaced else None, query=query)
+        try:
+            answer = await client._json(call)
+        except Gone as error:
+            if consistent or "continue" not in error.details:
+                raise
+            query = query | {"continue": error.details["continue"]}
+            continue
+        if "items" not in answer:
+            raise Unreachable(f"cannot {call}: the answer is not a list; is this a Kubernetes API server?")
+        metadata = answer.get("metadata") or {}
+        # The items of a built-in kind's list have no type of their own.
+        items = [head | item for item in answer["items"] or ()]
+        yield Page(items, metadata.get("resourceVersion", ""), metadata.get("remainingItemCount"))
+        if not metadata.get("continue"):
+            return
+        query = query | {"continue": metadata["continue"]}
+
+
+async def watch(
+    client: Client,
+    kind: Kind,
+    *,
+    resource_version: str,
+    namespace: str | None = None,
+    labels: Selection = None,
+    fields: Selection = None,
+    timeout: float = 300,
+    idle_timeout: float | None = None,
+    on_open: Callable[[], None] | None = None,
+) -> AsyncGenerator[tuple[str, dict[str, Any]], None]:
+    """The events of one connection, bookmarks included, until the server ends it after `timeout` seconds.
+
+    Raises `Gone` if the version has expired, and `Unreachable` if the connection is cut or stays silent for
+    `idle_timeout` seconds, by default a little longer than `timeout`. Nothing is retried.
+    """
+    query = _selecting(labels, fields) | {
+        "watch": "true",
+        "allowWatchBookmarks": "true",
+        "resourceVersion": resource_version,
+        "timeoutSeconds": str(max(1, int(timeout))),
+    }
+    silence = timeout + 15 if idle_timeout is None else idle_timeout
+    call = Call(
+        "GET", kind, namespace if kind.namespaced else None, query=query, timeout=silence, retry=False
+    )
+    async with aclosing(client._stream(call)) as pieces, aclosing(lines(pieces)) as stream:
+        await anext(pieces)
+        if on_open:
+            on_open()
+        async for line in stream:
+            if not line.strip():
+                continue
+            try:
+                event = msgspec.json.decode(line)
+                type_, raw = event["type"], event["object"]
+            except (msgspec.DecodeError, UnicodeDecodeError, KeyError, TypeError):
+                raise Unreachable(f"cannot {call}: the stream broke off inside an event") from None
+            if type_ == "ERROR":
+                # The API server reports an expired version as an ERROR event inside a 200 stream.
+                raise from_status(call, raw)
+            yield type_, raw
+
+
+async def lines(pieces: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+    """Lines of any length, without their ends. aiohttp's own reader refuses one longer than its buffer."""
+    pending: list[bytes] = []
+    async with aclosing(pieces):
+        async for piece in pieces:
+            *whole, rest = piece.split(b"\n")
+            if whole:
+                whole[0] = b"".join([*pending, whole[0]])
+                pending.clear()
+                for line in whole:
+                    yield line
+            if rest:
+                pending.append(rest)
+    if pending:
+        yield b"".join(pending)
+
+
+def _selecting(labels: Selection, fields: Selection) -> dict[str, str]:
+    selectors = {"labelSelector": label_text(labels), "fieldSelector": field_text(fields)}
+    return {key: text for key, text in selectors.items() if text}

@@ -1,0 +1,156 @@
+"""Contexts with no cluster behind them, for policies that run on files and for unit tests.
+
+Nothing here waits for I/O, so a coroutine that only uses such a context needs no event loop.
+"""
+
+from __future__ import annotations
+
+import builtins
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
+
+import msgspec
+
+from kubewright.capability.protocols import Cache, Context
+from kubewright.capability.values import check_key, encode
+from kubewright.client.client import Client
+from kubewright.client.selectors import matcher
+from kubewright.context.memory import MemoryCluster
+from kubewright.errors import DefinitionError
+from kubewright.model.guards import FROZEN
+from kubewright.model.resource import Kind, Resource
+from kubewright.model.source import caller
+from kubewright.model.view import guarded
+
+R = TypeVar("R", bound=Resource)
+T = TypeVar("T")
+
+_NAMESPACE = Kind("", "v1", "Namespace", "namespaces", False)
+
+
+class Offline:
+    """A cluster that holds the given raw objects, and never changes the dicts that it was given."""
+
+    def __init__(self, objects: Iterable[dict[str, Any]] = ()) -> None:
+        self._cluster = MemoryCluster(objects)
+        self._stores: dict[str, dict[str, bytes]] = {}
+        self.client = Client(self._cluster)
+
+    def context(self, capability: str, handler: str | None = None, *, dry_run: bool = False) -> Context:
+        client = self.client.with_options(field_manager=handler, dry_run=dry_run)
+        log = logging.getLogger(f"kubewright.handlers.{capability}")
+        return OfflineContext(client, self.store(capability, dry_run=dry_run), log, self)
+
+    def namespace_labels(self, name: str) -> Mapping[str, str] | None:
+        """The labels of a Namespace, or `None` if it is not among the objects."""
+        raw = self._cluster.table(_NAMESPACE).get("", {}).get(name)
+        return raw and {**(raw["metadata"].get("labels") or {}), "kubernetes.io/metadata.name": name}
+
+    async def load_namespace(self, name: str) -> None:
+        """Every Namespace that there is to know is known."""
+
+    def store(self, capability: str, *, dry_run: bool = False) -> MemoryStore:
+        return MemoryStore(self._stores.setdefault(capability, {}), dry_run=dry_run)
+
+    def cache(self, kind: type[R]) -> Cache[R]:
+        return _MemoryCache(kind, self._cluster)
+
+    def objects(self) -> list[dict[str, Any]]:
+        """Every object as it is now."""
+        return self._cluster.objects()
+
+
+@dataclass(frozen=True)
+class OfflineContext:
+    client: Client
+    store: MemoryStore
+    log: logging.Logger
+    _offline: Offline
+
+    def cache(self, kind: type[R]) -> Cache[R]:
+        return self._offline.cache(kind)
+
+    def wait(self, awaitable: Awaitable[T]) -> T:
+        steps = awaitable.__await__()
+        try:
+            # A bare yield is all that `asyncio.sleep(0)` does; anything else is a future that needs a loop.
+            while next(steps) is None:
+                pass
+        except StopIteration as finished:
+            return cast(T, finished.value)
+        steps.close()
+        raise DefinitionError(
+            "with no cluster, ctx.wait() can only wait for the client or the store", caller()
+        )
+
+    async def apply_children(self, *children: Resource, adopt: bool = False) -> list[Resource]:
+        raise DefinitionError("only a reconciler has children to apply", caller())
+
+    async def set_condition(self, type: str, status: bool | None, *, reason: str, message: str = "") -> None:
+        raise DefinitionError("only a reconciler can set a condition", caller())
+
+    async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
+        raise DefinitionError("only a reconciler or a finalizer can call ctx.event()", caller())
+
+
+class _MemoryCache(Generic[R]):
+    def __init__(self, kind: type[R], cluster: MemoryCluster) -> None:
+        self._kind = kind
+        self._table = cluster.table(kind.__kind__)
+
+    def find(self, name: str, *, namespace: str | None = None) -> R | None:
+        place = (namespace or "default") if self._kind.__kind__.namespaced else ""
+        raw = self._table.get(place, {}).get(name)
+        return None if raw is None else guarded(self._kind, raw, FROZEN)
+
+    def list(
+        self, *, namespace: str | None = None, labels: str | Mapping[str, str] | None = None
+    ) -> builtins.list[R]:
+        matches = matcher(labels)
+        places = [namespace] if namespace and self._kind.__kind__.namespaced else sorted(self._table)
+        return [
+            guarded(self._kind, raw, FROZEN)
+            for place in places
+            for _, raw in sorted(self._table.get(place, {}).items())
+            if matches(raw["metadata"].get("labels") or {})
+        ]
+
+
+class MemoryStore:
+    """Values are kept encoded, so that one which the real store would refuse or retype is here too."""
+
+    def __init__(self, values: dict[str, bytes], *, dry_run: bool = False) -> None:
+        self._values = values
+        self._dry_run = dry_run
+
+    async def get(self, key: str, default: Any = None) -> Any:
+        return msgspec.json.decode(self._values[key]) if key in self._values else default
+
+    async def set(self, key: str, value: Any) -> None:
+        check_key(key)
+        encoded = encode(value)
+        if not self._dry_run:
+            self._values[key] = encoded
+
+    async def delete(self, key: str) -> None:
+        if not self._dry_run:
+            self._values.pop(key, None)
+
+    async def update(self, key: str, function: Callable[[Any], Any], *, default: Any = None) -> Any:
+        value = function(await self.get(key, default))
+        await self.set(key, value)
+        return value
+
+    async def items(self) -> list[tuple[str, Any]]:
+        return [(key, await self.get(key)) for key in sorted(self._values)]
+
+    async def clear(self) -> None:
+        if not self._dry_run:
+            self._values.clear()
+
+    async def subscribe(self) -> AsyncIterator[tuple[str, Any]]:
+        """The present entries, and then the end: there is no other replica to wait for."""
+        for item in await self.items():
+            yield item
