@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from kubewright import make
     from kubewright.api._workloads import containers, pod_spec
     from kubewright.capability.capability import Capability
+    from kubewright.capability.events import Requeue, WatchEvent
     from kubewright.capability.module import Module
     from kubewright.capability.protocols import Cache, Client, Context, Store
-    from kubewright.capability.request import MutateRequest, ValidateRequest
+    from kubewright.capability.request import MutateRequest, Request, User, ValidateRequest, Verdict
+    from kubewright.capability.selector import Selector, Watch
     from kubewright.manifests.scope import File, Section
     from kubewright.manifests.world import World
     from kubewright.model.collections import ListView, MapView
@@ -41,11 +43,18 @@ __all__ = [
     "MutateRequest",
     "Object",
     "Quantity",
+    "Request",
+    "Requeue",
     "Resource",
     "Section",
+    "Selector",
     "Status",
     "Store",
+    "User",
     "ValidateRequest",
+    "Verdict",
+    "Watch",
+    "WatchEvent",
     "World",
     "containers",
     "kind",
@@ -58,9 +67,11 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "api._workloads": ("containers", "pod_spec"),
     "capability.capability": ("Capability",),
+    "capability.events": ("Requeue", "WatchEvent"),
     "capability.module": ("Module",),
     "capability.protocols": ("Cache", "Client", "Context", "Store"),
-    "capability.request": ("MutateRequest", "ValidateRequest"),
+    "capability.request": ("MutateRequest", "Request", "User", "ValidateRequest", "Verdict"),
+    "capability.selector": ("Selector", "Watch"),
     "manifests.scope": ("File", "Section"),
     "manifests.world": ("World",),
     "model.collections": ("ListView", "MapView"),
