@@ -1,0 +1,12 @@
+"""Findings over a set of objects.
+
+run         `check`, which runs every schema and reference check
+finding     what a check gives; `report` collects them, and `lines` finds a field's line
+formats     findings as text, JSON, SARIF and GitHub annotations
+schema      a schema, from a typed class or from a CRD; `validation` holds a value against one
+kinds       which schema an object has; `removed` lists the API versions that are gone
+metadata    names, labels, annotations and duplicates
+constraints what the API server asks of a kind beyond its schema; `pods` does so for pod specs
+targets     references by name; `storage`, `traffic` and `selection` look into what they reach
+policy      a module's handlers, run offline
+"""

@@ -41,7 +41,8 @@ def edges(index: Index) -> list[Edge]:
                 Edge(source, workload.key, "selector", workload.standing)
                 for workload in index.workloads(source.namespace, selector)
             ]
-            nothing = Edge(source, Key("", "Pod", source.namespace, str(selector)), "selector", "missing")
+            state: State = "external" if index.has_unseen_pods(source.namespace) else "missing"
+            nothing = Edge(source, Key("", "Pod", source.namespace, str(selector)), "selector", state)
             found.update(dict.fromkeys(picked or [nothing]))
     return list(found)
 

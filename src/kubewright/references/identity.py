@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from kubewright.references.reading import mapping, text
+from kubewright.references.reading import Json, mapping, text
 
 
 class Key(NamedTuple):
@@ -21,10 +21,14 @@ class Key(NamedTuple):
 
 
 class External(NamedTuple):
-    """An object managed elsewhere. `keys` are those of a ConfigMap or Secret; with None, any key passes."""
+    """An object managed elsewhere, with the `keys` of a ConfigMap or Secret, or the `ports` of a Service.
+
+    Ports are as in `spec.ports`. With None, any key or port passes.
+    """
 
     key: Key
     keys: tuple[str, ...] | None = None
+    ports: list[Json] | None = None
 
 
 def identify(raw: Any) -> Key:

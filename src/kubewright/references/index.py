@@ -37,6 +37,7 @@ class Entry(NamedTuple):
     raw: Json = EMPTY
     location: Location | None = None
     declared_keys: tuple[str, ...] | None = None
+    declared_ports: list[Json] | None = None
 
     def data_keys(self) -> list[str] | None:
         """The keys of a ConfigMap or Secret, or None if they cannot be known."""
@@ -58,7 +59,7 @@ class Entry(NamedTuple):
         """A Service's ports or a Gateway's listeners, or None if any port may work."""
         spec = mapping(self.raw, "spec")
         if not spec or spec.get("type") == "ExternalName":
-            return None
+            return self.declared_ports
         field = "ports" if self.key[:2] == SERVICE else "listeners"
         return [port for _, port in items(spec, field)] if field in spec or field == "ports" else None
 
@@ -78,8 +79,9 @@ class Entry(NamedTuple):
 class Index:
     """The objects of one build or one check.
 
-    `unwritten` objects can be referred to, contents and all, but are not among `entries`. An object with
-    no namespace goes wherever it is applied, so it may meet an object of any namespace.
+    `unwritten` objects can be referred to, contents and all, but are not among `entries`; `known` has
+    them and the externals too. An object with no namespace goes wherever it is applied, so it may meet an
+    object of any namespace.
     """
 
     def __init__(
@@ -93,10 +95,14 @@ class Index:
         self._kinds: dict[tuple[str, str], dict[str | None, list[Entry]]] = defaultdict(dict)
         self._pods: LabelIndex[Entry] = LabelIndex()
         self.entries = [self._read(document, "present") for document in documents]
-        known = self.entries + [self._read(document, "unwritten") for document in unwritten]
+        self.known = self.entries + [self._read(document, "unwritten") for document in unwritten]
+        self._unseen: set[str | None] = set()
         for external in externals:
-            self._add(Entry(external.key, "external", declared_keys=external.keys))
-        for entry in known:
+            self.known.append(Entry(external.key, "external", EMPTY, None, external.keys, external.ports))
+            self._add(self.known[-1])
+            if external.key[:2] in POD_SPECS:
+                self._unseen.add(external.key.namespace)
+        for entry in self.known:
             for name in secrets_made(entry.raw, entry.key):
                 self._add(Entry(Key("", "Secret", entry.key.namespace, name), "external"))
 
@@ -136,6 +142,10 @@ class Index:
         by_namespace = self._kinds.get((group, kind), {})
         for scope in (namespace, None) if namespace else by_namespace:
             yield from by_namespace.get(scope, ())
+
+    def has_unseen_pods(self, namespace: str | None) -> bool:
+        """Whether an external workload, whose labels are not known, may be in a namespace."""
+        return not self._unseen.isdisjoint((namespace, None)) if namespace else bool(self._unseen)
 
     def workloads(self, namespace: str | None, selector: Selector) -> Iterator[Entry]:
         """The Pods, and the workloads whose pods, a selector in that namespace may pick."""

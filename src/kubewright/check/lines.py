@@ -1,0 +1,91 @@
+"""Moves a finding from the line of its object to the line of its field.
+
+Keeping every field's line would slow down the reading of all YAML, so only the documents that have a
+finding are read again.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from pathlib import Path as File
+
+import yaml
+
+from kubewright.check.finding import Finding
+from kubewright.errors import InputError
+from kubewright.model.files import read_bytes
+from kubewright.model.yaml_text import decode
+from kubewright.references.reading import Path
+
+_DOCUMENT_START = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+def pinpoint(findings: Iterable[Finding]) -> list[Finding]:
+    """The findings, each at the deepest part of its path that its file has."""
+    files: dict[str, _File] = {}
+    moved = []
+    for finding in findings:
+        location = finding.location
+        if location and location.parsed and finding.path:
+            if location.file not in files:
+                files[location.file] = _File(location.file)
+            line = files[location.file].line(location.line, finding.path)
+            finding = finding._replace(location=location._replace(line=line))
+        moved.append(finding)
+    return moved
+
+
+class _File:
+    def __init__(self, name: str) -> None:
+        try:
+            # Standard input and pipes cannot be read twice.
+            text = decode(read_bytes(name), name) if File(name).is_file() else ""
+        except (InputError, OSError):
+            text = ""
+        self._texts = _DOCUMENT_START.split(text)
+        self._starts = [1]
+        for each in self._texts[:-1]:
+            self._starts.append(self._starts[-1] + each.count("\n"))
+        self._current = -1
+        self._objects: dict[int, yaml.Node] = {}
+
+    def line(self, line: int, path: Path) -> int:
+        """The line of a field, given that of its object."""
+        position = max(bisect_right(self._starts, line) - 1, 0)
+        if position != self._current:
+            self._current, self._objects = position, _objects(self._texts[position])
+        start = self._starts[position]
+        node = self._objects.get(line - start)
+        for step in path:
+            if node is None or (child := _child(node, step)) is None:
+                break
+            line, node = start + child[0].start_mark.line, child[1]
+        return line
+
+
+def _objects(text: str) -> dict[int, yaml.Node]:
+    """A document and the items of its lists, by the line of their first key or of their brace."""
+    try:
+        pending = [yaml.compose(text, _LOADER)]
+    except (yaml.YAMLError, ValueError):
+        return {}
+    found: dict[int, yaml.Node] = {}
+    while pending:
+        node = pending.pop()
+        if isinstance(node, yaml.MappingNode) and node.value:
+            found[node.start_mark.line] = found[node.value[0][0].start_mark.line] = node
+            if (listed := _child(node, "items")) and isinstance(listed[1], yaml.SequenceNode):
+                pending += listed[1].value
+    return found
+
+
+def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:
+    """The node that marks a child's place, and the child."""
+    if isinstance(node, yaml.MappingNode):
+        return next(((key, value) for key, value in node.value if key.value == step), None)
+    if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+        return node.value[step], node.value[step]
+    return None

@@ -1,0 +1,81 @@
+"""Names, labels and annotations, and objects that are given twice."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from kubewright.check.report import Report, quoted
+from kubewright.model import names
+from kubewright.references.identity import Key
+from kubewright.references.index import Entry
+from kubewright.references.reading import Json, Path, dotted, items, mapping, text
+from kubewright.references.table import POD_SPECS
+
+# The same few labels recur on every object.
+_key_problem = lru_cache(maxsize=4096)(names.label_key_problem)
+_value_problem = lru_cache(maxsize=4096)(names.label_value_problem)
+_annotation_problem = lru_cache(maxsize=4096)(names.annotation_key_problem)
+
+
+def check_metadata(entry: Entry, report: Report, *, cluster_scoped: bool) -> None:
+    """Check an object's own metadata, and that of the templates in it."""
+    group, kind, namespace, name = entry.key
+    metadata = mapping(entry.raw, "metadata")
+    if name:
+        if reason := names.name_problem(group, kind, name):
+            report.error(entry, "schema/bad-name", ("metadata", "name"), f"the name {reason}")
+    elif prefix := text(metadata, "generateName"):
+        # The server cuts the prefix to 58 characters, and adds five.
+        if reason := names.name_problem(group, kind, f"{prefix[:58]}xxxxx"):
+            report.error(
+                entry, "schema/bad-name", ("metadata", "generateName"), f"the generated name {reason}"
+            )
+    elif metadata.get("name") in (None, "") and not kind.endswith("Review"):
+        report.error(entry, "schema/missing-field", ("metadata", "name"), "metadata.name is required")
+    if namespace and not cluster_scoped and (reason := names.dns_label_problem(namespace)):
+        report.error(entry, "schema/bad-name", ("metadata", "namespace"), f"the namespace {reason}")
+
+    _marks(entry, metadata, ("metadata",), report)
+    pod = POD_SPECS.get((group, kind), ())
+    if len(pod) > 1:
+        path = (*pod[:-1], "metadata")
+        _marks(entry, mapping(entry.raw, *path), path, report)
+        for position, template in items(mapping(entry.raw, "spec"), "volumeClaimTemplates"):
+            at = ("spec", "volumeClaimTemplates", position, "metadata")
+            _marks(entry, mapping(template, "metadata"), at, report)
+    if pod:
+        _labels(entry, mapping(entry.raw, *pod, "nodeSelector"), (*pod, "nodeSelector"), report)
+    elif (group, kind) == ("", "Service"):
+        _labels(entry, mapping(entry.raw, "spec", "selector"), ("spec", "selector"), report)
+
+
+def _marks(entry: Entry, metadata: Json, path: Path, report: Report) -> None:
+    _labels(entry, mapping(metadata, "labels"), (*path, "labels"), report)
+    if annotations := mapping(metadata, "annotations"):
+        at = (*path, "annotations")
+        for key in annotations:
+            if reason := _annotation_problem(key):
+                report.error(
+                    entry, "schema/bad-annotation", (*at, key), f"{dotted(at)}: key {quoted(key)} {reason}"
+                )
+        if reason := names.annotations_size_problem(annotations):
+            report.error(entry, "schema/bad-annotation", at, f"{dotted(at)} {reason}")
+
+
+def _labels(entry: Entry, labels: Json, path: Path, report: Report) -> None:
+    for key, value in labels.items():
+        if reason := _key_problem(key):
+            report.error(
+                entry, "schema/bad-label", (*path, key), f"{dotted(path)}: key {quoted(key)} {reason}"
+            )
+        if isinstance(value, str) and (reason := _value_problem(value)):
+            what = f"{dotted(path)}: value {quoted(value)} of {key} {reason}"
+            report.error(entry, "schema/bad-label", (*path, key), what)
+
+
+def check_unique(entry: Entry, seen: dict[Key, Entry], report: Report, *, cluster_scoped: bool) -> None:
+    """`seen` has the objects so far. The server ignores a namespace on a cluster-scoped one."""
+    first = seen.setdefault(entry.key._replace(namespace=None) if cluster_scoped else entry.key, entry)
+    if first is not entry and entry.key.name:
+        where = f" at {first.location.short_file}:{first.location.line}" if first.location else ""
+        report.error(entry, "schema/duplicate-object", (), f"this object is already defined{where}")

@@ -1,0 +1,67 @@
+"""Collects the findings of one run, and words the parts that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+
+from kubewright.check.finding import Finding, Severity
+from kubewright.model.spelling import hint
+from kubewright.references.index import Entry
+from kubewright.references.reading import Path
+
+# Each suggestion compares a word with every choice, which is quadratic when everything is misspelt.
+_COMPARISONS = 50_000
+_SHORT = 100
+_LISTED = 10
+
+
+class Report:
+    """Findings so far. `part` names a piece of the object, such as `container server`."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self._comparisons = _COMPARISONS
+
+    def add(self, severity: Severity, entry: Entry, rule: str, path: Path, what: str, part: str = "") -> None:
+        subject = str(entry.key) or "object"
+        message = f"{subject}, {part}: {what}" if part else f"{subject}: {what}"
+        self.findings.append(Finding(severity, rule, message, entry.location, entry.key, path))
+
+    def error(self, entry: Entry, rule: str, path: Path, what: str, part: str = "") -> None:
+        self.add("error", entry, rule, path, what, part)
+
+    def warning(self, entry: Entry, rule: str, path: Path, what: str, part: str = "") -> None:
+        self.add("warning", entry, rule, path, what, part)
+
+    def absent(self, entry: Entry, rule: str, path: Path, what: str, part: str = "") -> None:
+        """A target is not there: an error in a program, and a doubt in YAML, which has no `external`."""
+        self.add("error" if made_in_python(entry) else "warning", entry, rule, path, what, part)
+
+    def hint(self, word: str, choices: Iterable[str]) -> str:
+        """A sentence that suggests the nearest choice, with the full stop before it, or nothing."""
+        considered = list(islice(choices, max(self._comparisons, _SHORT)))
+        self._comparisons -= len(considered)
+        sentence = hint(word, (choice for choice in considered if choice != word)) if len(word) < 300 else ""
+        return sentence and f".{sentence}"
+
+    def which_has(self, word: str, choices: Sequence[str]) -> str:
+        """`which has a, b`, and the nearest of them to `word` where there is a choice to make."""
+        return f"which has {listing(choices)}{self.hint(word, choices) if len(choices) > 1 else ''}"
+
+
+def made_in_python(entry: Entry) -> bool:
+    return entry.location is not None and not entry.location.parsed
+
+
+def listing(choices: Collection[object], limit: int = _LISTED) -> str:
+    """`a, b, c`, cut short if there are many, or `none`."""
+    more = f" and {len(choices) - limit} more" if len(choices) > limit else ""
+    return ", ".join(map(str, islice(choices, limit))) + more or "none"
+
+
+def quoted(value: object) -> str:
+    """A value from the input, cut short if it is long. Never given a Secret's value."""
+    if not isinstance(value, str):
+        return str(value)
+    return f'"{value}"' if len(value) <= _SHORT else f'"{value[:_SHORT]}..."'

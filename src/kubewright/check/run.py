@@ -1,0 +1,74 @@
+"""Run every schema and reference check over a set of objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from kubewright.api import _catalog as catalog
+from kubewright.check.constraints import check_constraints
+from kubewright.check.finding import Finding
+from kubewright.check.kinds import Kinds
+from kubewright.check.metadata import check_metadata, check_unique
+from kubewright.check.pods import check_pod
+from kubewright.check.report import Report
+from kubewright.check.selection import check_own_selector, check_selection
+from kubewright.check.targets import check_targets
+from kubewright.model.source import Document
+from kubewright.references.identity import External, Key
+from kubewright.references.index import Entry, Index
+from kubewright.references.reading import mapping
+from kubewright.references.table import GATEWAY, POD_SPECS, SELECTORS
+
+
+def check(
+    documents: Iterable[Document],
+    *,
+    externals: Iterable[External] = (),
+    unwritten: Iterable[Document] = (),
+    crds: Iterable[Document] = (),
+) -> list[Finding]:
+    """All findings about `documents`, in their order. Nothing is changed, and no input raises.
+
+    `unwritten` objects can be referred to but are not checked. A CRD among either, or among `crds`, gives
+    the schema of its kind. An absent target is an error for an object made in Python and a warning for one
+    that was parsed.
+    """
+    unwritten = list(unwritten)
+    index = Index(documents, externals=externals, unwritten=unwritten)
+    definitions = [entry.raw for entry in index.entries if entry.key.kind == "CustomResourceDefinition"]
+    definitions += (mapping(document.raw) for document in (*unwritten, *crds))
+    kinds = Kinds(definitions, index.entries)
+    operated = _namespaces_of_custom_resources(index)
+    report = Report()
+    seen: dict[Key, Entry] = {}
+    for entry in index.entries:
+        cluster_scoped = kinds.cluster_scoped(entry)
+        at_fault = kinds.check(entry, report)
+        check_metadata(entry, report, cluster_scoped=cluster_scoped)
+        check_unique(entry, seen, report, cluster_scoped=cluster_scoped)
+        if at_fault is not None:
+            check_constraints(entry, report, at_fault)
+        if entry.key[:2] in POD_SPECS:
+            check_pod(entry, index, report)
+            check_own_selector(entry, report)
+        elif entry.key[:2] in SELECTORS:
+            namespace = entry.key.namespace
+            maybe = bool(operated) and (namespace is None or not operated.isdisjoint((namespace, None)))
+            check_selection(entry, index, report, operated=maybe)
+        check_targets(entry, index, report)
+    if not report.findings:
+        return []
+    # Late, since a build without findings need not load the YAML parser.
+    from kubewright.check.lines import pinpoint
+
+    return pinpoint(report.findings)
+
+
+def _namespaces_of_custom_resources(index: Index) -> set[str | None]:
+    return {
+        entry.key.namespace
+        for entry in index.known
+        if "." in entry.key.group
+        and entry.key.group != GATEWAY
+        and catalog.is_namespaced(f"{entry.key.group}/v1", entry.key.kind) is None
+    }

@@ -1,0 +1,96 @@
+"""Selectors against the pods that they are meant to pick."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from kubewright.check.report import Report, listing, made_in_python, quoted
+from kubewright.references.index import Entry, Index
+from kubewright.references.reading import items, mapping, text
+from kubewright.references.selectors import Selector, pod_selector
+from kubewright.references.table import SELECTORS, SERVICE
+
+_COMPARED = 200
+
+
+def check_own_selector(entry: Entry, report: Report) -> None:
+    """A workload's selector must pick its own template."""
+    spec = mapping(entry.raw, "spec")
+    node = spec.get("selector")
+    if not isinstance(node, dict) or (entry.key.kind == "Job" and not spec.get("manualSelector")):
+        return
+    plain = entry.key.kind == "ReplicationController"
+    selector, labels = Selector(node) if plain else Selector.parse(node), entry.pod_labels()
+    if not selector.matches(labels):
+        what = f"selector {selector} misses the pod template, whose labels are {Selector(labels) or 'none'}"
+        report.error(entry, "reference/selector-mismatch", ("spec", "selector"), what)
+    elif entry.key.group == "apps" and not any(node.values()):
+        report.error(entry, "reference/selector-mismatch", ("spec", "selector"), "the selector is empty")
+
+
+def check_selection(entry: Entry, index: Index, report: Report, *, operated: bool) -> None:
+    """A Service, disruption budget or network policy picks some pod, and a Service finds its ports there.
+
+    `operated` tells whether its namespace has custom resources, for which an operator may make pods.
+    """
+    selector, namespace = pod_selector(entry.raw, entry.key), entry.key.namespace
+    if selector is None:
+        return
+    if next(index.workloads(namespace, selector), None):
+        if entry.key[:2] == SERVICE:
+            _target_ports(entry, selector, index, report)
+        return
+    if index.has_unseen_pods(namespace):
+        return
+    at = ("spec", SELECTORS[entry.key[:2]])
+    what = f"selector {selector} matches no pod here"
+    if elsewhere := next(index.workloads(None, selector), None):
+        what += f"; it cannot reach {elsewhere.key} in another namespace"
+        report.absent(entry, "reference/cross-namespace", at, what)
+    elif operated:
+        what += f", unless an operator makes one{_near(selector, index, namespace, report)}"
+        report.warning(entry, "reference/no-pods", at, what)
+    else:
+        advice = "; if they are managed elsewhere, declare their workload with world.external"
+        near = _near(selector, index, namespace, report) or advice * made_in_python(entry)
+        report.absent(entry, "reference/no-pods", at, what + near)
+
+
+def _near(selector: Selector, index: Index, namespace: str | None, report: Report) -> str:
+    """Suggest a value for the first label that no pod has."""
+    for key, value in selector.labels.items():
+        if isinstance(value, str) and not next(index.workloads(namespace, Selector({key: value})), None):
+            workloads = islice(index.workloads(namespace, Selector({})), _COMPARED)
+            return report.hint(value, filter(None, (text(each.pod_labels(), key) for each in workloads)))
+    return ""
+
+
+def _named_ports(workload: Entry) -> Iterator[tuple[str, str]]:
+    """The name and protocol of each port that a Service can reach, sidecars included."""
+    spec = workload.pod_spec()
+    sidecars = (pair for pair in items(spec, "initContainers") if pair[1].get("restartPolicy") == "Always")
+    for _, container in chain(items(spec, "containers"), sidecars):
+        for _, port in items(container, "ports"):
+            if name := text(port, "name"):
+                yield name, text(port, "protocol", "TCP")
+
+
+def _target_ports(service: Entry, selector: Selector, index: Index, report: Report) -> None:
+    namespace = service.key.namespace
+    for position, port in items(mapping(service.raw, "spec"), "ports"):
+        name, protocol = text(port, "targetPort"), text(port, "protocol", "TCP")
+        if not name or name.isdigit():
+            continue
+        # The pods of one Service may each serve only some of its ports.
+        if any((name, protocol) in _named_ports(each) for each in index.workloads(namespace, selector)):
+            continue
+        picked = list(islice(index.workloads(namespace, selector), _COMPARED))
+        offered = dict(chain.from_iterable(map(_named_ports, picked)))
+        if name in offered:
+            has = f"which is {offered[name]} there, not {protocol}"
+        else:
+            has = report.which_has(name, list(offered))
+        owners = listing([each.key for each in picked], 3)
+        what = f"port {port.get('port')} targets port {quoted(name)} of {owners}, {has}"
+        report.error(service, "reference/missing-port", ("spec", "ports", position, "targetPort"), what)
