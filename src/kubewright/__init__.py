@@ -12,13 +12,18 @@ if TYPE_CHECKING:
     from kubewright.capability.capability import Capability
     from kubewright.capability.events import Requeue, WatchEvent
     from kubewright.capability.module import Module
-    from kubewright.capability.protocols import Cache, Client, Context, Store
+    from kubewright.capability.protocols import Cache, Context, Store
     from kubewright.capability.request import MutateRequest, Request, User, ValidateRequest, Verdict
     from kubewright.capability.selector import Selector, Watch
+    from kubewright.client.client import Client
+    from kubewright.client.connect import connect
+    from kubewright.client.events import record_event
+    from kubewright.client.fetch import FetchResponse, fetch
+    from kubewright.client.owners import owner_reference
     from kubewright.manifests.scope import File, Section
     from kubewright.manifests.world import World
     from kubewright.model.collections import ListView, MapView
-    from kubewright.model.custom import CustomResource, Status
+    from kubewright.model.custom import Column, CustomResource, Status
     from kubewright.model.declare import Field, ListOf, MapOf, optional
     from kubewright.model.names import safe_name
     from kubewright.model.quantity import Quantity
@@ -29,8 +34,10 @@ __all__ = [
     "Cache",
     "Capability",
     "Client",
+    "Column",
     "Context",
     "CustomResource",
+    "FetchResponse",
     "Field",
     "File",
     "Kind",
@@ -56,11 +63,15 @@ __all__ = [
     "Watch",
     "WatchEvent",
     "World",
+    "connect",
     "containers",
+    "fetch",
     "kind",
     "make",
     "optional",
+    "owner_reference",
     "pod_spec",
+    "record_event",
     "safe_name",
 ]
 
@@ -69,13 +80,18 @@ _NAMES_BY_MODULE = {
     "capability.capability": ("Capability",),
     "capability.events": ("Requeue", "WatchEvent"),
     "capability.module": ("Module",),
-    "capability.protocols": ("Cache", "Client", "Context", "Store"),
+    "capability.protocols": ("Cache", "Context", "Store"),
     "capability.request": ("MutateRequest", "Request", "User", "ValidateRequest", "Verdict"),
     "capability.selector": ("Selector", "Watch"),
+    "client.client": ("Client",),
+    "client.connect": ("connect",),
+    "client.events": ("record_event",),
+    "client.fetch": ("FetchResponse", "fetch"),
+    "client.owners": ("owner_reference",),
     "manifests.scope": ("File", "Section"),
     "manifests.world": ("World",),
     "model.collections": ("ListView", "MapView"),
-    "model.custom": ("CustomResource", "Status"),
+    "model.custom": ("Column", "CustomResource", "Status"),
     "model.declare": ("Field", "ListOf", "MapOf", "optional"),
     "model.names": ("safe_name",),
     "model.quantity": ("Quantity",),
