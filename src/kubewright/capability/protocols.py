@@ -57,7 +57,7 @@ class Cache(Protocol[R]):
     def list(
         self, *, namespace: str | None = None, labels: str | Mapping[str, str] | None = None
     ) -> builtins.list[R]:
-        """The objects in one namespace or in all. `labels` is a selector, or labels that must all be equal."""
+        """The objects in one namespace or in all. `labels` is a selector, or values that must be equal."""
 
 
 class Context(Protocol):

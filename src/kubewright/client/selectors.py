@@ -40,10 +40,10 @@ def field_text(fields: Selection) -> str:
 
 def matcher(selection: Selection) -> Callable[[Labels], bool]:
     """A test of an object's labels, with the meaning that the API server gives the selector."""
-    if selection and not isinstance(selection, str):
-        wanted = dict(selection).items()
+    if not isinstance(selection, str):
+        wanted = dict(selection or {}).items()
         return lambda labels: wanted <= labels.items()
-    if not selection or not selection.strip():
+    if not selection.strip():
         return lambda labels: True
     tests = [_requirement(part, selection) for part in _COMMA_OUTSIDE_BRACKETS.split(selection)]
     return lambda labels: all(test(labels) for test in tests)

@@ -1,0 +1,167 @@
+"""The checks of the baseline level, which rule out the known ways from a container to its node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kubewright.api._workloads import containers
+from kubewright.api.core_v1 import Pod, PodSecurityContext, SecurityContext
+
+DEFAULT_CAPABILITIES = (
+    "AUDIT_WRITE",
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "FSETID",
+    "KILL",
+    "MKNOD",
+    "NET_BIND_SERVICE",
+    "SETFCAP",
+    "SETGID",
+    "SETPCAP",
+    "SETUID",
+    "SYS_CHROOT",
+)
+_SAFE_SYSCTLS = (
+    "kernel.shm_rmid_forced",
+    "net.ipv4.ip_local_port_range",
+    "net.ipv4.ip_local_reserved_ports",
+    "net.ipv4.ip_unprivileged_port_start",
+    "net.ipv4.ping_group_range",
+    "net.ipv4.tcp_fin_timeout",
+    "net.ipv4.tcp_keepalive_intvl",
+    "net.ipv4.tcp_keepalive_probes",
+    "net.ipv4.tcp_keepalive_time",
+    "net.ipv4.tcp_rmem",
+    "net.ipv4.tcp_syncookies",
+    "net.ipv4.tcp_wmem",
+)
+_SELINUX_TYPES = ("container_t", "container_init_t", "container_kvm_t", "container_engine_t")
+_CONFINED = ("RuntimeDefault", "Localhost")
+_APP_ARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
+
+
+def security_contexts(pod: Pod) -> Iterator[tuple[str, PodSecurityContext | SecurityContext]]:
+    """The security contexts that are set, of the Pod and of its containers, each with its owner."""
+    if shared := pod.spec.security_context:
+        yield "the Pod", shared
+    for container in containers(pod):
+        if own := container.security_context:
+            yield f"container {container.name}", own
+
+
+def privileged(pod: Pod) -> Iterator[str]:
+    for container in containers(pod):
+        if container.security_context.privileged:
+            yield f"container {container.name} must not set securityContext.privileged to true"
+
+
+def host_namespaces(pod: Pod) -> Iterator[str]:
+    spec = pod.spec
+    for field, shared in (
+        ("hostNetwork", spec.host_network),
+        ("hostPID", spec.host_pid),
+        ("hostIPC", spec.host_ipc),
+    ):
+        if shared:
+            yield f"the Pod must not set {field} to true"
+
+
+def host_path_volumes(pod: Pod) -> Iterator[str]:
+    for volume in pod.spec.volumes:
+        if volume.host_path:
+            yield f"volume {volume.name} must not be a hostPath"
+
+
+def host_ports(pod: Pod) -> Iterator[str]:
+    # On the host's network the API server makes each port a host port, which has not happened yet offline.
+    on_host = pod.spec.host_network
+    for container in containers(pod):
+        for port in container.ports:
+            if number := port.host_port or (on_host and port.container_port):
+                yield f"container {container.name} must not use host port {number}"
+
+
+def host_probes(pod: Pod) -> Iterator[str]:
+    for container in containers(pod):
+        hooks = container.lifecycle
+        for field, handler in (
+            ("livenessProbe", container.liveness_probe),
+            ("readinessProbe", container.readiness_probe),
+            ("startupProbe", container.startup_probe),
+            *(
+                (("lifecycle.postStart", hooks.post_start), ("lifecycle.preStop", hooks.pre_stop))
+                if hooks
+                else ()
+            ),
+        ):
+            if handler and (host := handler.http_get.host or handler.tcp_socket.host):
+                yield f"container {container.name} must not set a host in {field}, but names {host!r}"
+
+
+def host_process(pod: Pod) -> Iterator[str]:
+    for owner, context in security_contexts(pod):
+        if context.windows_options.host_process:
+            yield f"{owner} must not set securityContext.windowsOptions.hostProcess to true"
+
+
+def capabilities(pod: Pod) -> Iterator[str]:
+    for container in containers(pod):
+        if context := container.security_context:
+            for added in context.capabilities.add:
+                if added not in DEFAULT_CAPABILITIES:
+                    yield f"container {container.name} must not add the capability {added}"
+
+
+def app_armor(pod: Pod) -> Iterator[str]:
+    for owner, context in security_contexts(pod):
+        if (profile := context.app_armor_profile) and profile.type not in _CONFINED:
+            yield f"{owner} must set securityContext.appArmorProfile.type to RuntimeDefault or Localhost"
+    annotations = pod.metadata.annotations
+    for key in annotations:
+        value = annotations[key] if key.startswith(_APP_ARMOR_ANNOTATION) else None
+        if value and value != "runtime/default" and not value.startswith("localhost/"):
+            yield f"annotation {key} must be runtime/default or localhost/<profile>, not {value!r}"
+
+
+def se_linux(pod: Pod) -> Iterator[str]:
+    for owner, context in security_contexts(pod):
+        if options := context.se_linux_options:
+            if options.type and options.type not in _SELINUX_TYPES:
+                yield f"{owner} must not set securityContext.seLinuxOptions.type to {options.type}"
+            if options.user or options.role:
+                yield f"{owner} must not set a user or a role in securityContext.seLinuxOptions"
+
+
+def proc_mount(pod: Pod) -> Iterator[str]:
+    for container in containers(pod):
+        if (mount := container.security_context.proc_mount) not in (None, "Default"):
+            yield f"container {container.name} must not set securityContext.procMount to {mount}"
+
+
+def seccomp(pod: Pod) -> Iterator[str]:
+    for owner, context in security_contexts(pod):
+        if (profile := context.seccomp_profile) and profile.type not in _CONFINED:
+            yield f"{owner} must set securityContext.seccompProfile.type to RuntimeDefault or Localhost"
+
+
+def sysctls(pod: Pod) -> Iterator[str]:
+    for sysctl in pod.spec.security_context.sysctls:
+        if sysctl.name not in _SAFE_SYSCTLS:
+            yield f"the Pod must not set the sysctl {sysctl.name}"
+
+
+BASELINE = (
+    privileged,
+    host_namespaces,
+    host_path_volumes,
+    host_ports,
+    host_probes,
+    host_process,
+    capabilities,
+    app_armor,
+    se_linux,
+    proc_mount,
+    seccomp,
+    sysctls,
+)

@@ -1,0 +1,100 @@
+"""Where images come from, and whether their names keep their meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from kubewright.api._workloads import containers
+from kubewright.api.core_v1 import Pod
+from kubewright.capability.capability import Capability
+from kubewright.errors import DefinitionError
+from kubewright.model.images import Image
+from kubewright.policies._rule import Enforcement, texts, validator
+
+
+def allowed_registries(
+    *allowed: str,
+    name: str = "allowed-registries",
+    namespaces: Iterable[str] = (),
+    enforcement: Enforcement | None = None,
+) -> Capability:
+    """Refuse images from anywhere but `allowed`: registries, each perhaps followed by a path.
+
+    Hosts, ports and path segments are compared whole. `nginx` is `docker.io/library/nginx`.
+    """
+    if not allowed:
+        raise DefinitionError(
+            'allowed_registries needs at least one registry, such as "registry.example.com"'
+        )
+    prefixes = tuple(map(_prefix, allowed))
+
+    def problem(image: Image) -> str | None:
+        if f"{image.registry}/{image.repository}/".startswith(prefixes):
+            return None
+        return f"is not from {' or '.join(allowed)}"
+
+    description = f"Images come from {', '.join(allowed)}."
+    capability = Capability(name, description, namespaces=namespaces, enforcement=enforcement)
+    capability.when(Pod).validate(validator(_each_image(problem)), name="images")
+    return capability
+
+
+def no_floating_tags(
+    *,
+    tags: Iterable[str] = ("latest", "stable", "edge", "nightly", "main", "master"),
+    require_digest: bool = False,
+    name: str = "no-floating-tags",
+    namespaces: Iterable[str] = (),
+    enforcement: Enforcement | None = None,
+) -> Capability:
+    """Refuse images that have no tag or one of `tags`, unless a digest pins them.
+
+    Any tag can be moved; `require_digest` refuses every image that has no digest.
+    """
+    floating = texts("tags", tags)
+
+    def problem(image: Image) -> str | None:
+        if image.digest:
+            return None
+        if require_digest:
+            return "has no digest; add @sha256:..."
+        if image.tag is None or image.tag in floating:
+            return f"has {'a floating' if image.tag else 'no'} tag; give it a version or a digest"
+        return None
+
+    capability = Capability(name, "Images are pinned.", namespaces=namespaces, enforcement=enforcement)
+    capability.when(Pod).validate(validator(_each_image(problem)), name="images")
+    return capability
+
+
+def _each_image(problem: Callable[[Image], str | None]) -> Callable[[Pod], Iterator[str]]:
+    def rule(pod: Pod) -> Iterator[str]:
+        used = [(f"container {container.name}", container.image) for container in containers(pod)]
+        used += [
+            (f"volume {volume.name}", volume.image.reference) for volume in pod.spec.volumes if volume.image
+        ]
+        for user, reference in used:
+            try:
+                image = Image.parse(reference or "")
+            except ValueError as error:
+                yield f"{user}: {error}"
+                continue
+            if reason := problem(image):
+                yield f"{user}: image {reference} {reason}"
+
+    return rule
+
+
+def _prefix(entry: str) -> str:
+    """An entry as the start of `registry/repository/`. It is parsed as part of an image, to be read alike."""
+    try:
+        image = Image.parse(f"{entry.rstrip('/')}/a/a")
+        host = entry.partition("/")[0]
+        if "." in host or ":" in host or host == "localhost":
+            return f"{image.registry}/{image.repository}".removesuffix("a/a")
+    except (ValueError, AttributeError):
+        pass
+    raise DefinitionError(
+        f'{entry!r} is not a registry, such as "registry.example.com" or "docker.io/library"; '
+        "give each as its own argument, with no scheme, wildcard or tag"
+    )
