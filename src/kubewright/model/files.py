@@ -21,7 +21,7 @@ STDIN = "<stdin>"
 _SUFFIXES = (".yaml", ".yml", ".json")
 _IDENTITY = ("apiVersion", "kind")
 # These have an apiVersion and a kind, but configure a program and never go to a cluster.
-_TOOL_GROUPS = ("kustomize.config.k8s.io/", "skaffold/", "kind.x-k8s.io/")
+_TOOL_KINDS = ("kustomize.config.k8s.io/", "skaffold/", "kind.x-k8s.io/", "v1/Config/")
 _SERVER_METADATA = (
     "creationTimestamp",
     "deletionGracePeriodSeconds",
@@ -151,7 +151,7 @@ def _objects(documents: list[Document], item_lines: dict[int, int], note: Note) 
                 pending.append(
                     Document(typed, location._replace(line=item_lines.get(id(item), location.line)))
                 )
-        elif raw["apiVersion"].startswith(_TOOL_GROUPS):
+        elif f"{raw['apiVersion']}/{raw['kind']}/".startswith(_TOOL_KINDS):
             note(location, f"skipped: a {raw['kind']} of {raw['apiVersion']} is not an object for a cluster.")
         else:
             if _remove_server_fields(raw):

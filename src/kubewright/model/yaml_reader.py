@@ -17,7 +17,7 @@ from kubewright.model.json import clone
 from kubewright.model.source import Document, Location
 from kubewright.model.yaml_json import read_json
 from kubewright.model.yaml_scalars import TYPED_STARTS, as_key, as_value, resolve
-from kubewright.model.yaml_text import decode, duplicate_key, explain
+from kubewright.model.yaml_text import NO_BREAK_SPACE, decode, duplicate_key, explain
 
 _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -168,6 +168,9 @@ class _Reader:
         if source is event and event.anchor is not None:
             self._node(event, 0)
         key: str = self._scalar(source, as_key)
+        if not source.style and key.startswith("\xa0"):
+            # Text pasted from a web page. It would parse, with the key in the wrong mapping.
+            raise InputError(NO_BREAK_SPACE, self._location(event))
         return key
 
     def _merge(self, mapping: dict[str, Any], depth: int) -> None:

@@ -7,7 +7,7 @@ import re
 
 from kubewright.errors import InputError
 from kubewright.model.source import Location
-from kubewright.model.yaml_limits import MAX_BYTES, TOO_LARGE
+from kubewright.model.yaml_limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
@@ -18,6 +18,7 @@ _MARKS = {
 }
 _TEMPLATE = re.compile(r"\{\{|\{%")
 _CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
+NO_BREAK_SPACE = "a no-break space (U+00A0) indents this line. Replace it with a plain space."
 
 
 def decode(data: bytes | str, name: str) -> str:
@@ -59,6 +60,8 @@ def explain(text: str, problem: str, line: int, start: int) -> tuple[str, int]:
 
     The text itself is never quoted, since it may be a Secret.
     """
+    if "nesting depth" in problem:
+        return TOO_DEEP, line  # The parser looks ahead, and so can meet its own limit before we meet ours.
     if conflict := _CONFLICT.search(text):
         line = text.count("\n", 0, conflict.start()) + 1
         return "this is a merge conflict marker. Resolve the conflict first.", line
@@ -69,7 +72,7 @@ def explain(text: str, problem: str, line: int, start: int) -> tuple[str, int]:
         if number == line and "\t" in indent:
             return "a tab indents this line, and YAML allows only spaces. Replace it.", number
         if number == line and "\xa0" in indent:
-            return "a no-break space (U+00A0) indents this line. Replace it with a plain space.", number
+            return NO_BREAK_SPACE, number
         if _TEMPLATE.search(source) and not source.lstrip().startswith("#"):
             advice = "Render it first (helm template CHART), or quote the value if the braces are meant."
             return f"this looks like an unrendered Helm or other template, not YAML. {advice}", number
