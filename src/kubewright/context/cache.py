@@ -1,0 +1,97 @@
+"""The one copy of a kind's objects that all bindings and all handlers share."""
+
+from __future__ import annotations
+
+import builtins
+import logging
+from collections.abc import Mapping
+from typing import Generic, TypeVar
+
+from kubewright.capability.permissions import Scope, needs_line
+from kubewright.client.client import Client
+from kubewright.client.selectors import matcher
+from kubewright.context.informer import Informer, Key, Listener, Raw, key_of
+from kubewright.errors import DefinitionError
+from kubewright.model.guards import FROZEN
+from kubewright.model.resource import Kind, Resource
+from kubewright.model.source import caller
+from kubewright.model.view import guarded
+
+log = logging.getLogger("kubewright.context")
+
+R = TypeVar("R", bound=Resource)
+
+
+class SharedCache:
+    """Has one informer for the cluster, or one for each namespace of `scope`."""
+
+    def __init__(self, client: Client, kind: Kind, scope: Scope) -> None:
+        self.kind = kind
+        self.scope = scope
+        self.listeners: list[Listener] = []
+        namespaces: list[str | None] = [None] if scope is None else [*sorted(scope)]
+        self.informers = [Informer(client, kind, self.change, namespace=each) for each in namespaces]
+        self._namespaces: dict[str | None, dict[str, Raw]] = {}
+
+    def get(self, key: Key) -> Raw | None:
+        names = self._namespaces.get(key[0])
+        return names.get(key[1]) if names else None
+
+    def objects(self, namespace: str | None = None) -> list[Raw]:
+        # Copying a dict's values is one step, so a handler in a thread never sees it change midway.
+        groups = (
+            list(self._namespaces.values()) if namespace is None else [self._namespaces.get(namespace, {})]
+        )
+        return [raw for names in groups for raw in list(names.values())]
+
+    def covers(self, namespace: str | None) -> bool:
+        return self.scope is None or namespace in self.scope
+
+    def change(self, old: Raw | None, new: Raw | None) -> None:
+        namespace, name = key_of(new or old or {})
+        names = self._namespaces.setdefault(namespace, {})
+        if new is not None:
+            names[name] = new
+        else:
+            del names[name]
+            if not names:
+                del self._namespaces[namespace]
+        for listener in self.listeners:
+            try:
+                listener(old, new)
+            except Exception:
+                log.exception("A listener to %s failed", self.kind.plural)
+
+
+class TypedCache(Generic[R]):
+    """Implements `Cache`. A namespace that is not watched raises, since "none" could be false."""
+
+    def __init__(self, cls: type[R], shared: SharedCache) -> None:
+        self._cls = cls
+        self._shared = shared
+
+    def find(self, name: str, *, namespace: str | None = None) -> R | None:
+        kind = self._shared.kind
+        if kind.namespaced and not namespace:
+            raise DefinitionError(f"a {kind.kind} is in a namespace: give find() a namespace=", caller())
+        raw = self._shared.get((self._watched(namespace), name))
+        return None if raw is None else guarded(self._cls, raw, FROZEN)
+
+    def list(
+        self, *, namespace: str | None = None, labels: str | Mapping[str, str] | None = None
+    ) -> builtins.list[R]:
+        matches = matcher(labels)
+        objects = self._shared.objects(self._watched(namespace))
+        found = [raw for raw in objects if matches(raw["metadata"].get("labels") or {})]
+        return [guarded(self._cls, raw, FROZEN) for raw in sorted(found, key=key_of)]
+
+    def _watched(self, namespace: str | None) -> str | None:
+        kind = self._shared.kind
+        if not namespace or not kind.namespaced:
+            return None
+        if not self._shared.covers(namespace):
+            line = needs_line(kind, "list", "watch", namespace=namespace)
+            raise DefinitionError(
+                f"the module does not watch {kind.plural} in {namespace}. Add: {line}", caller()
+            )
+        return namespace

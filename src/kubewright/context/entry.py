@@ -1,0 +1,94 @@
+"""How one key of a store is kept in a Secret. This format is permanent: see docs/store.md."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from typing import Any, Literal, NamedTuple
+
+from kubewright.errors import KubewrightError
+
+FORMAT = "1"
+SECRET_TYPE = "kubewright.dev/store"
+FORMAT_LABEL = "kubewright.dev/store-format"
+MODULE_LABEL = "kubewright.dev/store-module"
+CAPABILITY_LABEL = "kubewright.dev/store-capability"
+SECTION_LABEL = "kubewright.dev/store-section"
+KEY_ANNOTATION = "kubewright.dev/key"
+WRITES_ANNOTATION = "kubewright.dev/writes"
+
+REMEMBERED_WRITERS = 32
+
+
+class Shelf(NamedTuple):
+    """Whose keys these are. A capability's schedules are kept apart from what its handlers store."""
+
+    namespace: str
+    module: str
+    capability: str
+    section: Literal["store", "schedule"] = "store"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {MODULE_LABEL: self.module, CAPABILITY_LABEL: self.capability, SECTION_LABEL: self.section}
+
+    def name(self, key: str) -> str:
+        identity = json.dumps([self.module, self.capability, self.section, key], separators=(",", ":"))
+        return "kubewright-store-" + hashlib.sha256(identity.encode()).hexdigest()[:40]
+
+    def secret(self, key: str, value: bytes, write: str, previous: dict[str, Any] | None) -> dict[str, Any]:
+        """The Secret that replaces `previous`, and only that version of it. `write` is `writer:number`."""
+        metadata = previous["metadata"] if previous else {}
+        writer = write.partition(":")[0]
+        others = [each for each in writes(previous) if each.partition(":")[0] != writer]
+        annotations = {
+            KEY_ANNOTATION: json.dumps(key),
+            WRITES_ANNOTATION: " ".join([*others, write][-REMEMBERED_WRITERS:]),
+        }
+        return {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": metadata
+            | {
+                "name": self.name(key),
+                "namespace": self.namespace,
+                "labels": metadata.get("labels", {}) | self.labels | {FORMAT_LABEL: FORMAT},
+                "annotations": metadata.get("annotations", {}) | annotations,
+            },
+            "type": SECRET_TYPE,
+            "data": {"value": base64.b64encode(value).decode()},
+        }
+
+
+def writes(secret: dict[str, Any] | None) -> list[str]:
+    """The last write of each recent writer, oldest first."""
+    text: str = secret["metadata"].get("annotations", {}).get(WRITES_ANNOTATION, "") if secret else ""
+    return text.split()
+
+
+def check_format(secret: dict[str, Any]) -> None:
+    """Refuse an entry that a later version wrote, so that it is neither misread nor overwritten."""
+    found = secret["metadata"].get("labels", {}).get(FORMAT_LABEL)
+    if found != FORMAT:
+        raise KubewrightError(
+            f"{_named(secret)} has store format {found!r}, and this version of Kubewright reads {FORMAT!r}. "
+            "Upgrade Kubewright, or delete that Secret."
+        )
+
+
+def read(secret: dict[str, Any]) -> tuple[str, Any]:
+    """The key and the value."""
+    check_format(secret)
+    try:
+        key = json.loads(secret["metadata"]["annotations"][KEY_ANNOTATION])
+        return key, json.loads(base64.b64decode(secret["data"]["value"]))
+    except (KeyError, TypeError, ValueError):
+        raise KubewrightError(
+            f"{_named(secret)} is a damaged store entry: its key or its value is not JSON. "
+            "Restore or delete that Secret, or set its key again."
+        ) from None
+
+
+def _named(secret: dict[str, Any]) -> str:
+    return "Secret {namespace}/{name}".format_map(secret["metadata"])

@@ -1,0 +1,195 @@
+"""A reconciler's children: owning, applying and pruning them."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from kubewright.capability import marks
+from kubewright.capability.binding import ReconcileBinding
+from kubewright.capability.filter import enclosing_namespace
+from kubewright.capability.permissions import child_scope
+from kubewright.client.client import Client
+from kubewright.client.owners import owner_reference
+from kubewright.context.informer import Key, Raw, key_of
+from kubewright.controller import drift
+from kubewright.controller.term import Term
+from kubewright.errors import Conflict, DefinitionError
+from kubewright.model.guards import FROZEN
+from kubewright.model.json import clone
+from kubewright.model.resource import Resource, origin
+from kubewright.model.view import guarded, peek
+
+
+class Child(NamedTuple):
+    cls: type[Resource]
+    key: Key
+
+    def __str__(self) -> str:
+        return f"{self.cls.__kind__.kind} {'/'.join(filter(None, self.key))}"
+
+
+class Children:
+    """Follows the kinds in `owns`, and wakes an owner when one of the objects that it controls changes."""
+
+    def __init__(self, term: Term, binding: ReconcileBinding, wake: Callable[[Key], None]) -> None:
+        self._binding = binding
+        self._caches = term.live.caches
+        self._wake = wake
+        self._mark = marks.mark(term.live.module, binding.id)
+        self._classes = {(cls.__kind__.api_version, cls.__kind__.kind): cls for cls in binding.owns}
+        self._by_owner: dict[str, set[Child]] = {}
+        self._fingerprints: dict[Child, bytes] = {}
+        for cls in self._classes.values():
+            term.subscriptions.listen(self._caches[cls.__kind__], partial(self._changed, cls))
+
+    async def apply(
+        self, client: Client, owner: Raw, children: Sequence[Resource], adopt: bool
+    ) -> list[Resource]:
+        """Returns the children as the cluster has them, read-only."""
+        wanted: dict[Child, Raw] = {}
+        for given in children:
+            child, desired = self._prepare(owner, given)
+            if wanted.setdefault(child, desired) is not desired:
+                raise self._mistake(f"{child} is among the children twice", given)
+
+        found: dict[Child, Raw] = {}
+        to_apply: dict[Child, Raw | None] = {}
+        for child, desired in wanted.items():
+            live = self._caches[child.cls.__kind__].get(child.key)
+            if live is None or not self._in_place(owner, child, desired, live):
+                # The cache may lag, and whose object this is must not be a guess.
+                fresh = await client.find(child.cls, child.key[1], namespace=child.key[0])
+                live = fresh.raw if fresh else None
+                if live is not None and not adopt and not self._is_ours(owner, live):
+                    raise Conflict(_not_ours(child, live), code=409, reason="Conflict")
+                if live is None or not self._in_place(owner, child, desired, live):
+                    to_apply[child] = live
+                    continue
+            found[child] = live
+
+        for child, live in to_apply.items():
+            if live is not None:
+                await _dismiss_controller(client, owner, child, live)
+            found[child] = (await client.apply(child.cls.wrap(wanted[child]), force=True)).raw
+            self._fingerprints[child] = drift.fingerprint(wanted[child], found[child])
+        await self._prune(client, owner, wanted)
+        return [guarded(child.cls, found[child], FROZEN) for child in wanted]
+
+    def _prepare(self, owner: Raw, given: Resource) -> tuple[Child, Raw]:
+        if not isinstance(given, Resource):
+            raise self._mistake(
+                f"each child is an argument of its own, and a {type(given).__name__} is not one"
+            )
+        cls = self._classes.get((given.api_version, given.kind))
+        if cls is None:
+            raise self._mistake(
+                f"{given.kind} is not among the kinds that it owns: add it to owns=[...]", given
+            )
+        if not given.name:
+            raise self._mistake(f"a child needs a name, and this {given.kind} has none", given)
+        owner_kind = self._binding.filter.kind
+        home = enclosing_namespace(owner_kind, owner)
+        namespace = (given.namespace or home) if cls.__kind__.namespaced else None
+        child = Child(cls, (namespace, given.name))
+        scope = child_scope(self._binding)
+        if owner_kind.namespaced and namespace != home:
+            raise self._mistake(
+                f"{child} is outside its owner's namespace {home}, so it cannot be owned", given
+            )
+        if cls.__kind__.namespaced and namespace is None:
+            raise self._mistake(f"{child} needs a namespace, since its owner has none", given)
+        if namespace is not None and scope is not None and namespace not in scope:
+            raise self._mistake(f"{child} is outside the namespaces of the capability", given)
+
+        desired: Raw = {"apiVersion": given.api_version, "kind": given.kind} | clone(peek(given))
+        if desired["apiVersion"] == "v1" and desired["kind"] == "Secret":
+            # The server does this too, but then takes the keys for nobody's, and never removes them.
+            for key, text in (desired.pop("stringData", None) or {}).items():
+                desired.setdefault("data", {})[key] = base64.b64encode(text.encode()).decode()
+        # A child may be a copy of an object from the cluster, and must not carry that one's identity.
+        given_metadata = desired["metadata"]
+        reference = owner_reference(self._binding.filter.resource.wrap(owner), block_deletion=True).raw
+        others = [
+            each
+            for each in given_metadata.get("ownerReferences") or ()
+            if not each.get("controller") and each.get("uid") != reference["uid"]
+        ]
+        desired["metadata"] = metadata = {
+            "name": given.name,
+            **({"namespace": namespace} if namespace else {}),
+            **({"finalizers": given_metadata["finalizers"]} if given_metadata.get("finalizers") else {}),
+            "labels": (given_metadata.get("labels") or {}) | {marks.RECONCILER_LABEL: self._mark},
+            "annotations": (given_metadata.get("annotations") or {}) | {marks.FIELDS_ANNOTATION: ""},
+            "ownerReferences": [*others, reference],
+        }
+        metadata["annotations"][marks.FIELDS_ANNOTATION] = drift.fields_digest(desired)
+        return child, desired
+
+    def _in_place(self, owner: Raw, child: Child, desired: Raw, live: Raw) -> bool:
+        last = self._fingerprints.get(child)
+        if not (self._is_ours(owner, live) and drift.in_place(desired, live, last)):
+            return False
+        self._fingerprints[child] = last or drift.fingerprint(desired, live)
+        return True
+
+    def _is_ours(self, owner: Raw, live: Raw) -> bool:
+        """An object that the owner controls is this handler's, unless another handler has marked it."""
+        mark = (live["metadata"].get("labels") or {}).get(marks.RECONCILER_LABEL, self._mark)
+        return bool(mark == self._mark and _controller(live).get("uid") == owner["metadata"]["uid"])
+
+    async def _prune(self, client: Client, owner: Raw, wanted: dict[Child, Raw]) -> None:
+        for child in self._by_owner.get(owner["metadata"]["uid"], set()) - wanted.keys():
+            live = self._caches[child.cls.__kind__].get(child.key)
+            if live and self._is_ours(owner, live) and not live["metadata"].get("deletionTimestamp"):
+                # A conflict means that another object has the name by now.
+                with contextlib.suppress(Conflict):
+                    await client.delete(child.cls.wrap(live), missing_ok=True)
+
+    def _changed(self, cls: type[Resource], old: Raw | None, new: Raw | None) -> None:
+        kind = self._binding.filter.kind
+        child = Child(cls, key_of(new or old or {}))
+        if new is None:
+            self._fingerprints.pop(child, None)
+        for raw in filter(None, (old, new)):
+            owner = _controller(raw)
+            if owner.get("kind") != kind.kind or owner["apiVersion"].rpartition("/")[0] != kind.group:
+                continue
+            siblings = self._by_owner.setdefault(owner["uid"], set())
+            siblings.discard(child)
+            if raw is new and (raw["metadata"].get("labels") or {}).get(marks.RECONCILER_LABEL) == self._mark:
+                siblings.add(child)
+            if not siblings:
+                del self._by_owner[owner["uid"]]
+            self._wake((child.key[0] if kind.namespaced else None, owner["name"]))
+
+    def _mistake(self, message: str, child: Resource | None = None) -> DefinitionError:
+        location = (child and origin(child)) or self._binding.location
+        return DefinitionError(f"{self._binding.id}: {message}", location)
+
+
+def _controller(raw: Raw) -> Raw:
+    references = raw["metadata"].get("ownerReferences") or ()
+    return next((each for each in references if each.get("controller")), {})
+
+
+def _not_ours(child: Child, live: Raw) -> str:
+    other = _controller(live)
+    mark = (live["metadata"].get("labels") or {}).get(marks.RECONCILER_LABEL)
+    whose = f"belongs to {other['kind']} {other['name']}" if other else "has no owner"
+    return (
+        f"{child} exists and {whose}{f' through the handler {mark}' if mark and other else ''}. "
+        "Delete it, give the child another name, or take it over with adopt=True"
+    )
+
+
+async def _dismiss_controller(client: Client, owner: Raw, child: Child, live: Raw) -> None:
+    """An object has one controller, and an apply cannot remove a reference that it did not add."""
+    other, metadata = _controller(live), live["metadata"]
+    if other and other["uid"] != owner["metadata"]["uid"]:
+        kept = [each for each in metadata["ownerReferences"] if each is not other]
+        patch = {"resourceVersion": metadata["resourceVersion"], "ownerReferences": kept}
+        await client.patch(child.cls.wrap(live), {"metadata": patch})

@@ -1,0 +1,146 @@
+"""Runs a module's caches, hooks and controllers in one process."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import socket
+from typing import TYPE_CHECKING
+
+from kubewright.capability.binding import FinalizeBinding, Hook, ReconcileBinding, Schedule, WatchBinding
+from kubewright.capability.module import controls, declared, installed_name
+from kubewright.context.live import LiveContexts
+from kubewright.controller.finalizer import Finalizer
+from kubewright.controller.invocation import Invocation, describe
+from kubewright.controller.lease import Elector, LeaseTiming
+from kubewright.controller.reconciler import Reconciler
+from kubewright.controller.schedule import run_schedule
+from kubewright.controller.term import Observer, Term
+from kubewright.controller.watcher import start_watcher
+from kubewright.errors import KubewrightError
+
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
+
+class Manager:
+    """Without `controllers`, it keeps the caches and runs the hooks, as a replica that only admits needs.
+
+    Without `elect`, it leads from the start, so it must be the only one.
+    """
+
+    def __init__(
+        self,
+        live: LiveContexts,
+        *,
+        controllers: bool = True,
+        elect: bool = True,
+        registry: CollectorRegistry | None = None,
+        timing: LeaseTiming | None = None,
+    ) -> None:
+        module = live.module
+        self._live = live
+        self._controllers = controllers and controls(module)
+        self._timing = timing or LeaseTiming()
+        self._started = False
+        self._term: Term | None = None
+        self._elector: Elector | None = None
+        self._observer: Observer | None = None
+        if self._controllers and elect:
+            # The host name alone would let a restarted container take its predecessor's lease for its own.
+            identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
+            self._elector = Elector(
+                live.client, module.namespace, installed_name(module), identity, self._timing
+            )
+        if self._controllers and registry is not None:
+            from kubewright.controller.metrics import ControllerMetrics
+
+            self._observer = ControllerMetrics(lambda: self._term, registry).observe
+
+    @property
+    def leading(self) -> bool:
+        return self._term is not None
+
+    def problems(self) -> list[str]:
+        """Why the process is not ready; empty if it is. A replica that waits for the lease is ready."""
+        problems = self._live.problems()
+        if not problems and not self._started:
+            problems.append("starting")
+        if self._elector and (problem := self._elector.problem()):
+            problems.append(f"leader election: {problem}")
+        return problems
+
+    async def run(self) -> None:
+        """Fill the caches, run the start-up hooks, and then the controllers, until cancelled.
+
+        Cancelling stops the handlers, gives up the lease and runs the shutdown hooks. Raises
+        `KubewrightError` if a start-up hook fails.
+        """
+        hooks = declared(self._live.module, Hook)
+        async with self._live.running():
+            for hook in hooks:
+                if hook.moment == "startup" and (error := await self._run_hook(hook)):
+                    raise KubewrightError(f"{hook.id} failed at start-up: {describe(error)}", hook.location)
+            self._started = True
+            try:
+                if self._elector:
+                    await self._elector.run(self._lead)
+                elif self._controllers:
+                    await self._lead_alone()
+                else:
+                    await asyncio.Event().wait()
+            finally:
+                self._started = False
+                for hook in reversed(hooks):
+                    if hook.moment == "shutdown":
+                        await self._run_hook(hook)
+
+    async def _run_hook(self, hook: Hook) -> Exception | None:
+        invocation = Invocation(self._live, hook)
+        try:
+            await invocation._call()
+        except Exception as error:
+            invocation._report(error, "the process stops")
+            return error
+        return None
+
+    async def _lead_alone(self) -> None:
+        leading = asyncio.create_task(self._lead())
+        try:
+            await asyncio.shield(leading)
+        finally:
+            leading.cancel()
+            await asyncio.wait([leading], timeout=self._timing.retry)
+
+    async def _lead(self) -> None:
+        self._term = term = Term(self._live, self._observer)
+        tasks = [
+            asyncio.create_task(run_schedule(term, each)) for each in declared(self._live.module, Schedule)
+        ]
+        try:
+            _start_bindings(term)
+            if tasks:
+                for ended in (await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION))[0]:
+                    ended.result()
+            await asyncio.Event().wait()
+        finally:
+            self._term = None
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, *term.end(), return_exceptions=True)
+
+
+def _start_bindings(term: Term) -> None:
+    module = term.live.module
+    reconcilers = declared(module, ReconcileBinding)
+    serialized = {
+        (each.capability, each.filter.kind): each.serialize for each in reconcilers if each.serialize
+    }
+    finalizers = [
+        Finalizer(term, each, serialized.get((each.capability, each.filter.kind)))
+        for each in declared(module, FinalizeBinding)
+    ]
+    for binding in reconcilers:
+        Reconciler(term, binding, [each for each in finalizers if each.kind == binding.filter.kind])
+    for watcher in declared(module, WatchBinding):
+        start_watcher(term, watcher)

@@ -1,0 +1,101 @@
+"""A keyed, coalescing work queue."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Generic, TypeVar
+
+from kubewright.context.backoff import Backoff
+
+log = logging.getLogger("kubewright.controller")
+
+K = TypeVar("K", bound=Hashable)
+
+RETRY = -1.0
+"""What `work` returns to be called again with backoff."""
+
+BACKOFF = Backoff(0.25, 300)
+
+
+class WorkQueue(Generic[K]):
+    """Calls `work(key)` for each key that is added, at most `concurrency` at a time.
+
+    A key that is added while it waits is worked on once. One that is added while it is being worked on is
+    worked on again afterwards, never at the same time. `work` returns None when it is done, a delay after
+    which to be called again, or `RETRY`. Adding a key ends its delay.
+
+    `lock(key)` is held around the work. A key that waits for its lock takes up none of the concurrency.
+    """
+
+    def __init__(
+        self,
+        work: Callable[[K], Awaitable[float | None]],
+        *,
+        concurrency: int,
+        lock: Callable[[K], AbstractAsyncContextManager[object]] = lambda key: nullcontext(),
+    ) -> None:
+        self._work = work
+        self._lock = lock
+        self._slots = asyncio.Semaphore(concurrency)
+        self._waiting: set[K] = set()
+        self._tasks: dict[K, asyncio.Task[None]] = {}
+        self._timers: dict[K, asyncio.TimerHandle] = {}
+        self._failures: dict[K, int] = {}
+        self._closed = False
+
+    @property
+    def depth(self) -> int:
+        """How many keys wait for their turn."""
+        return len(self._waiting)
+
+    @property
+    def retrying(self) -> int:
+        """How many keys failed the last time."""
+        return len(self._failures)
+
+    def add(self, key: K) -> None:
+        if self._closed:
+            return
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+        self._waiting.add(key)
+        if key not in self._tasks:
+            self._tasks[key] = asyncio.create_task(self._serve(key))
+
+    def cancel(self) -> list[asyncio.Task[None]]:
+        """Drop what waits and cancel what runs, for good. Returns the tasks that have yet to end."""
+        self._closed = True
+        for timer in self._timers.values():
+            timer.cancel()
+        for task in self._tasks.values():
+            task.cancel()
+        self._waiting.clear()
+        self._failures.clear()
+        return list(self._tasks.values())
+
+    async def _serve(self, key: K) -> None:
+        try:
+            delay = None
+            while key in self._waiting:
+                async with self._lock(key), self._slots:
+                    self._waiting.discard(key)
+                    delay = await self._attempt(key)
+            if delay is not None and not self._closed:
+                self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
+        finally:
+            del self._tasks[key]
+
+    async def _attempt(self, key: K) -> float | None:
+        try:
+            delay = await self._work(key)
+        except Exception:
+            log.exception("Working on %s failed; it will be retried", key)
+            delay = RETRY
+        if delay != RETRY:
+            self._failures.pop(key, None)
+            return delay
+        self._failures[key] = self._failures.get(key, 0) + 1
+        return BACKOFF.delay(self._failures[key])

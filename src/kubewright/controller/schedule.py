@@ -1,0 +1,90 @@
+"""Runs a schedule, and keeps its progress in the cluster. That record is permanent: see docs/store.md."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+from kubewright.capability.binding import Schedule
+from kubewright.context.entry import Shelf
+from kubewright.context.store import SecretStore
+from kubewright.controller.invocation import Invocation
+from kubewright.controller.queue import BACKOFF
+from kubewright.controller.term import Term
+from kubewright.controller.timetable import Timetable
+
+log = logging.getLogger("kubewright.controller")
+
+T = TypeVar("T")
+
+# The wall clock can be set, and a machine suspended, during a sleep that notices neither.
+_LONGEST_SLEEP = 60
+
+
+async def run_schedule(
+    term: Term, schedule: Schedule, now: Callable[[], datetime] = lambda: datetime.now(UTC)
+) -> None:
+    """Returns when no run is left.
+
+    The next run is the first that is due after the last success ended. So runs never overlap, and any number
+    that were missed make one. A run that fails is retried with backoff, and is no completion.
+    """
+    live, every = term.live, schedule.every
+    shelf = Shelf(live.module.namespace, live.module.name, schedule.capability.name, "schedule")
+    store = SecretStore(live.client_of(schedule.id), shelf, live.writer)
+    timetable = Timetable(
+        schedule.cron, timedelta(seconds=every) if every else None, schedule.timezone, schedule.start
+    )
+
+    async def sleep_until(due: datetime) -> None:
+        while (left := (due - now()).total_seconds()) > 0:
+            await asyncio.sleep(min(left, _LONGEST_SLEEP))
+
+    async def record(change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+        fresh = {"since": now().isoformat(), "lastRun": None, "completed": 0}
+        return await _persist(schedule, lambda: store.update(schedule.name, change, default=fresh))
+
+    state = await record(lambda stored: stored)
+    while schedule.completions is None or state["completed"] < schedule.completions:
+        since = datetime.fromisoformat(state["since"])
+        due = timetable.next(datetime.fromisoformat(state["lastRun"] or state["since"]), since)
+        if due is None:
+            return
+        await sleep_until(due)
+        failures = 0
+        while not await _run_once(term, schedule):
+            failures += 1
+            retry = now() + timedelta(seconds=BACKOFF.delay(failures))
+            await sleep_until(min(retry, timetable.next(now(), since) or retry))
+        progress = {"lastRun": max(due, now()).isoformat(), "completed": state["completed"] + 1}
+        state = await record(lambda stored: stored | progress)  # noqa: B023
+
+
+async def _run_once(term: Term, schedule: Schedule) -> bool:
+    invocation = Invocation(term.live, schedule)
+    began = time.monotonic()
+    try:
+        await invocation._call()
+    except Exception as error:
+        invocation._report(error)
+        term.observe(schedule.id, "error", began)
+        return False
+    term.observe(schedule.id, "ok", began)
+    return True
+
+
+async def _persist(schedule: Schedule, write: Callable[[], Awaitable[T]]) -> T:
+    for failures in itertools.count(1):
+        try:
+            return await write()
+        except Exception as error:
+            log.warning(
+                "%s cannot record its progress: %s", schedule.id, error, extra={"handler": schedule.id}
+            )
+        await asyncio.sleep(BACKOFF.delay(failures))
+    raise AssertionError

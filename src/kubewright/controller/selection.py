@@ -1,0 +1,83 @@
+"""The objects of a shared cache that pass a filter, as they come, change and go."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import Literal
+
+from kubewright.capability.filter import Filter, Operation, enclosing_namespace
+from kubewright.capability.permissions import NAMESPACE
+from kubewright.context.cache import SharedCache
+from kubewright.context.informer import Key, Listener, Raw, key_of
+from kubewright.context.live import LiveContexts
+
+log = logging.getLogger("kubewright.controller")
+
+Change = Literal["ADDED", "MODIFIED", "DELETED"]
+
+OPERATIONS: dict[Change, Operation] = {"ADDED": "CREATE", "MODIFIED": "UPDATE", "DELETED": "DELETE"}
+
+Follower = Callable[[Change, Raw | None, Raw], None]
+"""Called with the change, the state before it if there was another, and the latest state."""
+
+
+def matches(live: LiveContexts, filter: Filter, raw: Raw) -> bool:
+    """An exception from a `where` predicate passes through."""
+    ignored = enclosing_namespace(filter.kind, raw) in live.module.ignore_namespaces
+    return not ignored and filter.mismatch(raw, live.namespace_labels) is None
+
+
+class Subscriptions:
+    """Listeners to caches that end together."""
+
+    def __init__(self, live: LiveContexts) -> None:
+        self._live = live
+        self._listening: list[tuple[SharedCache, Listener]] = []
+
+    def listen(self, cache: SharedCache, listener: Listener) -> None:
+        """Tell `listener` of what the cache holds now, as if it were new, and then of each change."""
+        for raw in cache.objects():
+            listener(None, raw)
+        cache.listeners.append(listener)
+        self._listening.append((cache, listener))
+
+    def select(self, filter: Filter, follower: Follower) -> set[Key]:
+        """Like `listen`, for the objects that match. Returns their keys, in a set that stays current.
+
+        As with a selector on the API server, an object that starts to match is ADDED, and one that stops is
+        DELETED. A change to its namespace's labels can do either.
+        """
+        live, cache = self._live, self._live.caches[filter.kind]
+        selected: set[Key] = set()
+
+        def changed(old: Raw | None, new: Raw | None) -> None:
+            latest = new or old
+            assert latest is not None
+            key = key_of(latest)
+            was = key in selected
+            try:
+                now = new is not None and matches(live, filter, new)
+            except Exception:
+                log.exception("A where() predicate failed on %s %s", filter.kind.kind, key[1])
+                now = was
+            if now != was:
+                (selected.add if now else selected.remove)(key)
+                follower("ADDED" if now else "DELETED", old if new else None, latest)
+            elif now and old is not new:
+                follower("MODIFIED", old, latest)
+
+        def relabelled(old: Raw | None, new: Raw | None) -> None:
+            if new and (old is None or old["metadata"].get("labels") != new["metadata"].get("labels")):
+                for raw in cache.objects(new["metadata"]["name"]):
+                    changed(raw, raw)
+
+        self.listen(cache, changed)
+        if filter.namespace_labels and filter.kind.namespaced:
+            self.listen(live.caches[NAMESPACE], relabelled)
+        return selected
+
+    def end(self) -> None:
+        for cache, listener in self._listening:
+            cache.listeners.remove(listener)
+        self._listening.clear()

@@ -1,0 +1,117 @@
+"""Writes what a handler changed in its object's status, and leaves the rest as others wrote it."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from kubewright.client.client import Client
+from kubewright.context.informer import Raw
+from kubewright.errors import Conflict, DefinitionError, NotFound
+from kubewright.model.json import clone, same
+from kubewright.model.resource import Resource
+from kubewright.model.source import caller
+from kubewright.model.view import fields, peek
+
+_ATTEMPTS = 5
+_REASON = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?")
+_MESSAGE_LENGTH = 32768
+
+
+class StatusWriter:
+    """`obj` is the handler's copy of `live`."""
+
+    def __init__(self, client: Client, obj: Resource, live: Raw) -> None:
+        self._client = client
+        self._obj = obj
+        self._live = live
+        self._written: Raw = live.get("status") or {}
+
+    def observe_generation(self) -> None:
+        self._status()["observedGeneration"] = self._obj.metadata.generation
+
+    def set_condition(self, type: str, status: bool | None, reason: str, message: str) -> None:
+        obj = self._obj
+        if "status" not in fields(obj.__class__):
+            raise DefinitionError(f"a {obj.kind} has no status, so it cannot have a condition", caller())
+        if status is not None and not isinstance(status, bool):
+            raise DefinitionError(f"a condition's status is True, False or None, not {status!r}", caller())
+        if not _REASON.fullmatch(reason):
+            raise DefinitionError(f'a reason is one word such as "NotReady", not {reason!r}', caller())
+        condition: Raw = {
+            "type": type,
+            "status": "Unknown" if status is None else str(status),
+            "reason": reason,
+            "message": message[:_MESSAGE_LENGTH],
+            "lastTransitionTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        }
+        if obj.metadata.generation is not None:
+            condition["observedGeneration"] = obj.metadata.generation
+        current = self._status()
+        current["conditions"] = _with(current.get("conditions") or [], [condition])
+
+    async def flush(self) -> None:
+        """Write the changes since the last flush, if there are any and the object is still there."""
+        status = peek(self._obj).get("status") or {}
+        if same(status, self._written):
+            return
+        status = clone(status)
+        for attempt in range(_ATTEMPTS):
+            try:
+                await self._patch(status)
+                break
+            except (Conflict, NotFound) as error:
+                obj = self._obj
+                fresh = await self._client.find(type(obj), obj.name, namespace=obj.namespace)
+                if fresh is None or fresh.metadata.uid != obj.metadata.uid:
+                    break
+                if isinstance(error, NotFound):
+                    raise DefinitionError(f"the CRD of {obj.kind} has no status subresource") from None
+                if attempt == _ATTEMPTS - 1:
+                    raise
+                self._live = fresh.raw
+        self._written = status
+
+    async def _patch(self, status: Raw) -> None:
+        present = self._live.get("status") or {}
+        patch = _merge_patch(self._written, status)
+        if "conditions" in patch:
+            # A merge patch replaces a list, so other writers' conditions have to be sent along.
+            before, after = (each.get("conditions") or [] for each in (self._written, status))
+            dropped = {each.get("type") for each in before} - {each.get("type") for each in after}
+            kept = [each for each in present.get("conditions") or [] if each.get("type") not in dropped]
+            patch["conditions"] = _with(kept, [each for each in after if each not in before])
+        if all(same(present.get(key), value) for key, value in patch.items()):
+            return
+        version = self._live["metadata"]["resourceVersion"]
+        body = {"metadata": {"resourceVersion": version}, "status": patch}
+        self._live = (await self._client.patch(self._obj, body, subresource="status")).raw
+        # The handler can go on to replace its object, unless someone else has changed it.
+        if self._obj.metadata.resource_version == version:
+            self._obj.metadata.resource_version = self._live["metadata"]["resourceVersion"]
+
+    def _status(self) -> Raw:
+        raw = self._obj.raw
+        raw["status"] = status = raw.get("status") or {}
+        return status
+
+
+def _with(conditions: list[Raw], changed: list[Raw]) -> list[Raw]:
+    """Conditions with some replaced or added. One whose status stays the same keeps its transition time."""
+    by_type = {each.get("type"): each for each in conditions}
+    for condition in changed:
+        old = by_type.get(condition.get("type"), {})
+        steady = old.get("status") == condition.get("status") and "lastTransitionTime" in old
+        time = {"lastTransitionTime": old["lastTransitionTime"]} if steady else {}
+        by_type[condition.get("type")] = condition | time
+    return list(by_type.values())
+
+
+def _merge_patch(old: Raw, new: Raw) -> Raw:
+    patch: dict[str, Any] = dict.fromkeys(old.keys() - new.keys())
+    for key, value in new.items():
+        if not same(old.get(key), value):
+            nested = isinstance(value, dict) and isinstance(old.get(key), dict)
+            patch[key] = _merge_patch(old[key], value) if nested else value
+    return patch

@@ -1,0 +1,69 @@
+"""What all handlers share while this replica leads."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from typing import Any
+
+from kubewright.capability.options import Serialize
+from kubewright.context.informer import Key
+from kubewright.context.live import LiveContexts
+from kubewright.context.locks import Locks
+from kubewright.controller.queue import WorkQueue
+from kubewright.controller.selection import Subscriptions
+from kubewright.model.resource import Kind
+
+Observer = Callable[[str, str, float], None]
+"""Told a handler's id, its result (`ok`, `requeue` or `error`) and its seconds."""
+
+
+class Term:
+    """Nothing in it outlives `end`, so the next term starts from what the cluster says."""
+
+    def __init__(self, live: LiveContexts, observer: Observer | None = None) -> None:
+        self.live = live
+        self.subscriptions = Subscriptions(live)
+        self.queues: list[tuple[str, WorkQueue[Any]]] = []
+        self._observer = observer
+        self._locks = Locks()
+
+    def queue(
+        self,
+        handler_id: str,
+        work: Callable[[Key], Awaitable[float | None]],
+        concurrency: int,
+        lock: Callable[[Key], AbstractAsyncContextManager[object]] = lambda key: nullcontext(),
+    ) -> WorkQueue[Key]:
+        queue = WorkQueue(work, concurrency=concurrency, lock=lock)
+        self.queues.append((handler_id, queue))
+        return queue
+
+    def lock(self, kind: Kind, key: Key, serialize: Serialize | None) -> AbstractAsyncContextManager[object]:
+        """Held by any reconciler or finalizer that works on the object."""
+        own = self._locks[kind.group, kind.kind, key]
+        if serialize is None:
+            return own
+        lanes: dict[Serialize, Hashable] = {
+            "namespace": (kind.group, kind.kind, key[0]),
+            "kind": (kind.group, kind.kind),
+            "global": (),
+        }
+        return _both(self._locks[lanes[serialize]], own)
+
+    def observe(self, handler_id: str, result: str, began: float) -> None:
+        if self._observer:
+            self._observer(handler_id, result, time.monotonic() - began)
+
+    def end(self) -> list[asyncio.Task[None]]:
+        """Cancel every handler. Returns the tasks that have yet to end."""
+        self.subscriptions.end()
+        return [task for _, queue in self.queues for task in queue.cancel()]
+
+
+@asynccontextmanager
+async def _both(first: asyncio.Lock, second: asyncio.Lock) -> AsyncIterator[None]:
+    async with first, second:
+        yield

@@ -1,0 +1,71 @@
+"""A reconciler's `watches`: from a change to some other object, to the objects that it concerns."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+
+from kubewright.capability.binding import ReconcileBinding, Trigger
+from kubewright.context.informer import Key, Raw, key_of
+from kubewright.controller.backlog import Backlog, Event
+from kubewright.controller.invocation import Invocation
+from kubewright.controller.selection import OPERATIONS, Change
+from kubewright.controller.term import Term
+from kubewright.errors import DefinitionError
+from kubewright.model.guards import FROZEN
+from kubewright.model.resource import Resource
+from kubewright.model.view import guarded
+
+
+def start_trigger(
+    term: Term, binding: ReconcileBinding, trigger: Trigger, wake: Callable[[Key], None]
+) -> None:
+    async def handle(event: Event) -> bool:
+        invocation = Invocation(term.live, binding, (trigger.filter.kind, key_of(event.latest)))
+        keys = []
+        try:
+            for raw in filter(None, (event.old, event.latest)):
+                obj = guarded(trigger.filter.resource, raw, FROZEN)
+                targets = trigger.map(obj, invocation)
+                if inspect.isawaitable(targets):
+                    targets = await targets
+                if isinstance(targets, str | Resource):
+                    targets = [targets]
+                keys += [_key(binding, target, obj) for target in targets or ()]
+        except Exception as error:
+            invocation._report(error, "its map function will be retried")
+            return False
+        for key in keys:
+            wake(key)
+        return True
+
+    def follow(change: Change, old: Raw | None, latest: Raw) -> None:
+        # What is there at the start needs no mapping: every object is about to be reconciled anyway.
+        if started and (operations is None or OPERATIONS[change] in operations):
+            backlog.add(Event(change, old, latest))
+
+    operations = trigger.filter.operations
+    backlog = Backlog(term, binding.id, handle, binding.concurrency)
+    started = False
+    term.subscriptions.select(trigger.filter, follow)
+    started = True
+
+
+def _key(binding: ReconcileBinding, target: object, changed: Resource) -> Key:
+    kind = binding.filter.kind
+    match target:
+        case Resource():
+            namespace, name = target.namespace, target.name
+        case str():
+            namespace, name = changed.namespace, target
+        case (str() | None as namespace, str() as name):
+            pass
+        case _:
+            message = (
+                f"a map function gives objects, names or (namespace, name), not a {type(target).__name__}"
+            )
+            raise DefinitionError(message, binding.location)
+    if kind.namespaced and not namespace:
+        message = f"a map function named the {kind.kind} {name} with no namespace; give (namespace, name)"
+        raise DefinitionError(message, binding.location)
+    return namespace if kind.namespaced else None, name

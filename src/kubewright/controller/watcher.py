@@ -1,0 +1,38 @@
+"""Delivers events to a `watch` handler."""
+
+from __future__ import annotations
+
+import time
+
+from kubewright.capability.binding import WatchBinding
+from kubewright.capability.events import WatchEvent
+from kubewright.context.informer import Raw, key_of
+from kubewright.controller.backlog import Backlog, Event
+from kubewright.controller.invocation import Invocation
+from kubewright.controller.selection import OPERATIONS, Change
+from kubewright.controller.term import Term
+from kubewright.model.json import clone
+
+
+def start_watcher(term: Term, binding: WatchBinding) -> None:
+    async def handle(event: Event) -> bool:
+        invocation = Invocation(term.live, binding, (binding.filter.kind, key_of(event.latest)))
+        obj = binding.filter.resource.wrap(clone(event.latest))
+        began = time.monotonic()
+        try:
+            await invocation._call(WatchEvent(event.change, obj, event.initial))
+        except Exception as error:
+            invocation._report(error)
+            term.observe(binding.id, "error", began)
+            return False
+        term.observe(binding.id, "ok", began)
+        return True
+
+    def follow(change: Change, old: Raw | None, latest: Raw) -> None:
+        if OPERATIONS[change] in binding.operations:
+            backlog.add(Event(change, None, latest, initial))
+
+    backlog = Backlog(term, binding.id, handle, binding.concurrency)
+    initial = True
+    term.subscriptions.select(binding.filter, follow)
+    initial = False
