@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from kubewright.capability.binding import Phase
+from kubewright.capability.options import OnError
 from kubewright.model.source import Location
 
 if TYPE_CHECKING:
@@ -20,31 +21,39 @@ running: ContextVar[tuple[str, str] | None] = ContextVar("running", default=None
 
 
 @dataclass(slots=True)
-class Run:
-    """One handler's part in a review.
-
-    `warned` is a denial that enforcement turned into a warning, and `skipped` a handler that needs a
-    cluster, offline. `refusals` and `warnings` are what the answer says for it.
-    """
-
-    handler: str
-    outcome: Outcome = "allowed"
-    seconds: float = 0.0
-    refusals: tuple[tuple[str, int], ...] = ()
-    warnings: tuple[str, ...] = ()
-    # For the audit log: the unenforced denials, the reason for an exemption, or the failure.
-    notes: tuple[str, ...] = ()
-    failure: Failure | None = None
-
-
-@dataclass(slots=True)
 class Failure:
-    """An exception or a time-out. Only `summary` and `detail` may be shown: `error` may hold a Secret."""
+    """An exception or a time-out. `summary` is for answers, `detail` for logs; `error` may hold Secrets."""
 
     summary: str
     detail: str
     location: Location | None = None
     error: BaseException | None = field(default=None, repr=False)
+    policy: OnError = "deny"
+
+
+@dataclass(slots=True)
+class Run:
+    """One handler's part in a review.
+
+    `warned` means that enforcement turned its denials into the `unenforced` messages, and `skipped` that
+    it cannot run offline. `notes` say why it was exempt or skipped.
+    """
+
+    handler: str
+    outcome: Outcome = "allowed"
+    seconds: float = 0.0
+    denials: tuple[tuple[str, int], ...] = ()
+    unenforced: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    failure: Failure | None = None
+
+    @property
+    def refusals(self) -> tuple[tuple[str, int], ...]:
+        """Each message and status code with which this run stops the request."""
+        if self.failure is not None and self.failure.policy == "deny":
+            return (*self.denials, (f"{self.handler} {self.failure.summary}", 500))
+        return self.denials
 
 
 @dataclass(slots=True)
@@ -64,7 +73,16 @@ class Decision:
 
     @property
     def warnings(self) -> list[str]:
-        return [warning for run in self.runs for warning in run.warnings]
+        found: list[str] = []
+        for run in self.runs:
+            found += run.warnings
+            if run.unenforced:
+                found += [f"{message} [{run.handler}, not enforced]" for message in run.unenforced]
+            if run.outcome == "exempt":
+                found += run.notes
+            elif run.failure is not None and run.failure.policy == "warn":
+                found.append(f"{run.handler} {run.failure.summary}")
+        return list(dict.fromkeys(found)) if found else found
 
 
 Observer = Callable[[Decision], None]

@@ -112,6 +112,11 @@ class AdmissionBinding(Binding):
         return frozenset({"CREATE"} if self.phase == "mutate" else {"CREATE", "UPDATE"})
 
     @cached_property
+    def waits(self) -> bool:
+        """Whether a call can suspend. A decorator may hide an async function inside a plain one."""
+        return self.blocking or self.is_async or inspect.iscoroutinefunction(inspect.unwrap(self.function))
+
+    @cached_property
     def routes(self) -> tuple[tuple[str, Operation], ...]:
         """Each subresource ("" for the object itself) and operation that this binding is called for."""
         kind, subresource = self.filter.kind, self.filter.subresource

@@ -1,4 +1,4 @@
-"""Finding the declarations that can never take effect. A policy that never runs looks like one that passes."""
+"""Finding declarations that can never take effect: a policy that never runs looks like one that passes."""
 
 from __future__ import annotations
 
@@ -47,8 +47,9 @@ def check_reachable(module: Module, declaration: Declaration, unintercepted: fro
         for child in declaration.owns:
             if declaration.filter.kind.namespaced and not child.__kind__.namespaced:
                 raise DefinitionError(
-                    f"{declaration.id}: a namespaced {declaration.filter.kind.kind} cannot own a cluster-scoped "
-                    f"{child.__kind__.kind}. Write it through ctx.client, and remove it in a finalizer",
+                    f"{declaration.id}: a namespaced {declaration.filter.kind.kind} cannot own a "
+                    f"cluster-scoped {child.__kind__.kind}. Write it through ctx.client, and remove it in a "
+                    "finalizer",
                     declaration.location,
                 )
     if reason:
@@ -74,8 +75,8 @@ def _filter(filter: Filter, skipped: frozenset[str]) -> str | None:
         return f"no namespace is among {limits}. The capability's namespaces and every filter must all hold"
     if namespaces and namespaces <= skipped:
         return (
-            f"the module leaves {', '.join(sorted(namespaces))} alone. It skips its ignore_namespaces, and at "
-            "admission also its own namespace, kube-system and kube-node-lease"
+            f"the module leaves {', '.join(sorted(namespaces))} alone. It skips its ignore_namespaces, and "
+            "at admission also its own namespace, kube-system and kube-node-lease"
         )
     for requirements in (filter.labels, filter.annotations, filter.namespace_labels):
         wanted: dict[str, str] = {}
@@ -107,7 +108,8 @@ def _subresource(binding: AdmissionBinding) -> str | None:
     filter, kind, name = binding.filter, binding.filter.kind, binding.filter.subresource
     served = _catalog.subresources(kind)
     if served is not None and name not in served:
-        return f"{kind.kind} has no subresource {name}; it has {', '.join(served) or 'none'}.{hint(name, served)}"
+        known = ", ".join(served) or "none"
+        return f"{kind.kind} has no subresource {name}; it has {known}.{hint(name, served)}"
     if name == "log":
         return "reading logs does not pass through admission"
     operation = SUBRESOURCE_OPERATIONS.get(name)

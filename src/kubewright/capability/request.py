@@ -13,7 +13,6 @@ from kubewright.model.resource import Resource
 from kubewright.model.view import guarded
 
 if TYPE_CHECKING:
-    from kubewright.capability.capability import Capability
     from kubewright.capability.protocols import Context
 
 T_co = TypeVar("T_co", bound=Resource, covariant=True)
@@ -47,30 +46,29 @@ class Facts(Protocol):
 
     uid: str
     operation: Operation
-    name: str
     namespace: str | None
     subresource: str
     dry_run: bool
     source: Source
 
+    @property
+    def name(self) -> str: ...
     def subject(self) -> dict[str, Any]: ...
     def old(self) -> dict[str, Any] | None: ...
     def user(self) -> User: ...
     def options(self) -> dict[str, Any]: ...
-    def context(self, capability: Capability | None) -> Context: ...
+    def context(self, handler: str) -> Context: ...
 
 
 class Request(Generic[T_co]):
     """One request to the API server, or its offline equivalent. Exemptions and hooks receive this."""
 
-    __slots__ = ("_capability", "_class", "_denials", "_facts", "_object", "_used_context", "_warnings")
+    __slots__ = ("_class", "_denials", "_facts", "_handler", "_object", "_used_context", "_warnings")
 
-    def __init__(
-        self, facts: Facts, cls: type[T_co], capability: Capability | None, view: T_co | None = None
-    ) -> None:
+    def __init__(self, facts: Facts, cls: type[T_co], handler: str, view: T_co | None = None) -> None:
         self._facts = facts
         self._class = cls
-        self._capability = capability
+        self._handler = handler
         self._object = view
         self._denials: tuple[tuple[str, int], ...] = ()
         self._warnings: tuple[str, ...] = ()
@@ -137,7 +135,7 @@ class Request(Generic[T_co]):
     def context(self) -> Context:
         """The client, caches, store and log. Offline, look-ups see the objects being checked."""
         self._used_context = True
-        return self._facts.context(self._capability)
+        return self._facts.context(self._handler)
 
     def __repr__(self) -> str:
         place = "/".join(filter(None, (self.namespace, self.name)))

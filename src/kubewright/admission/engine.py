@@ -1,0 +1,131 @@
+"""The admission engine: a function from a review to a decision. Serving, checking and testing all call it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable
+from time import perf_counter
+
+from kubewright.admission import answer
+from kubewright.admission.calls import log
+from kubewright.admission.decision import Decision, Observer
+from kubewright.admission.evaluation import Evaluation, explain
+from kubewright.admission.failures import reads_secrets
+from kubewright.admission.review import FILE_SOURCES, Contexts, MalformedReview, Review, parse
+from kubewright.admission.rollout import parse_overrides
+from kubewright.admission.routes import Callee, Route, Step, index
+from kubewright.capability.binding import AdmissionBinding, Phase
+from kubewright.capability.module import Module, declared, unintercepted_namespaces
+from kubewright.capability.request import Verdict
+from kubewright.model.json import clone
+
+
+class Engine:
+    """Runs one module's mutators and validators. It keeps nothing from one review to the next.
+
+    `overrides` are `ID[@NAMESPACE]=deny|warn|off`, and one that names no handler raises InputError.
+    `observer` is told of every decision. With `all_namespaces`, none is left alone, not even the system's.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        contexts: Contexts | None = None,
+        observer: Observer | None = None,
+        overrides: Iterable[str] = (),
+        *,
+        all_namespaces: bool = False,
+    ) -> None:
+        self.module = module
+        self.contexts = contexts
+        self.bindings = declared(module, AdmissionBinding)
+        self._observer = observer
+        self._routes = index(module, parse_overrides(module, overrides))
+        self._unintercepted = frozenset() if all_namespaces else unintercepted_namespaces(module)
+        self._reads_secrets = reads_secrets(module)
+        self._before = module._before and Callee(id=f"{module.name}/before", function=module._before)
+        self._after = module._after and Callee(id=f"{module.name}/after", function=module._after)
+
+    async def answer(self, phase: Phase, body: bytes, timeout: float | None = None) -> bytes:
+        """The reply to the body of a webhook call. Raises MalformedReview, and nothing that a handler raises.
+
+        `timeout` is how many seconds the caller will wait, if that is less than the module's. The coroutine
+        suspends only for async and blocking handlers, and for a namespace that is not cached.
+        """
+        started = perf_counter()
+        try:
+            decision = await self.decide(phase, parse(body, self.contexts), timeout)
+            reply = answer.encode(decision)
+        except RecursionError:
+            raise MalformedReview("an object of the review is nested too deeply") from None
+        if self._observer is not None:
+            decision.seconds = perf_counter() - started
+            self._observer(decision)
+        return reply
+
+    async def decide(self, phase: Phase, review: Review, timeout: float | None = None) -> Decision:
+        route = self._routes[phase].get(review.route)
+        if log.isEnabledFor(logging.DEBUG):
+            self._explain_others(phase, review, route)
+        if route is None or not (steps := self._steps(route, review)):
+            return Decision(phase, review, [], [])
+        limit = min(timeout or self.module.timeout, self.module.timeout)
+        # The answer has to be on its way back when the API server stops waiting.
+        deadline = perf_counter() + limit - min(max(limit / 10, 0.2), 1.0, limit / 2)
+        evaluation = Evaluation(self.module, review, deadline, self._reads_secrets)
+        decision = Decision(phase, review, evaluation.runs, [])
+        if self._before:
+            await evaluation.hook(self._before, steps[0].binding.filter.view)
+        if route.reads_namespace and review.source not in FILE_SOURCES:
+            await evaluation.load_namespace()
+        if phase == "mutate":
+            decision.patch = await evaluation.mutate(steps)
+        else:
+            await evaluation.validate(steps)
+        _settle(decision)
+        if self._after:
+            await evaluation.hook(self._after, steps[0].binding.filter.view, _verdict(decision))
+            _settle(decision)
+        return decision
+
+    def _steps(self, route: Route, review: Review) -> list[Step]:
+        """The steps that may run, before their own filters."""
+        if review.namespace in self._unintercepted:
+            steps, reason = [], "the module leaves this namespace alone"
+        elif route.own_names and review.name in route.own_names:
+            steps, reason = [], "it is one of the module's own objects"
+        elif review.only_removes_finalizers():
+            steps = [step for step in route.steps if step.binding.filter.terminating]
+            reason = "the update only removes finalizers, and the binding does not say terminating()"
+        else:
+            return route.steps
+        for step in route.steps:
+            if step not in steps:
+                explain(review, step.id, reason)
+        return steps
+
+    def _explain_others(self, phase: Phase, review: Review, route: Route | None) -> None:
+        routed = {step.binding for step in route.steps} if route else set()
+        for binding in self.bindings:
+            if binding.phase == phase and binding not in routed:
+                kind, subresource = binding.filter.kind, binding.filter.subresource
+                target = "/".join(filter(None, (kind.kind, subresource)))
+                operations = " and ".join(sorted(binding.operations))
+                explain(review, binding.id, f"it is bound to {operations} of {kind.api_version} {target}")
+
+
+def _settle(decision: Decision) -> None:
+    for run in decision.runs:
+        if (run.denials or run.failure) and run.refusals:
+            decision.allowed, decision.patch = False, []
+            return
+
+
+def _verdict(decision: Decision) -> Verdict:
+    return Verdict(
+        phase=decision.phase,
+        allowed=decision.allowed,
+        messages=decision.messages,
+        warnings=decision.warnings,
+        patch=clone(decision.patch),
+    )

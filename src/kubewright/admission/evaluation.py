@@ -1,0 +1,208 @@
+"""One phase of one review: which handlers apply, and what each of them came to."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from kubewright.admission import edits, failures
+from kubewright.admission.calls import Call, OutOfTime, log
+from kubewright.admission.decision import Failure, Run
+from kubewright.admission.review import FILE_SOURCES, MalformedReview, NoCluster, Review
+from kubewright.admission.routes import Callee, Step
+from kubewright.capability.filter import is_namespace
+from kubewright.capability.module import Module, error_policy
+from kubewright.capability.request import MutateRequest, Request, ValidateRequest
+from kubewright.model.resource import Resource
+from kubewright.model.view import guarded
+
+
+class Evaluation:
+    __slots__ = ("_deadline", "_lookup_error", "_module", "_reads_secrets", "_review", "runs")
+
+    def __init__(self, module: Module, review: Review, deadline: float, reads_secrets: bool) -> None:
+        self._module = module
+        self._review = review
+        self._deadline = deadline
+        self._reads_secrets = reads_secrets
+        self._lookup_error: BaseException | None = None
+        self.runs: list[Run] = []
+
+    async def mutate(self, steps: list[Step]) -> list[dict[str, Any]]:
+        """Run the mutators in order, each matched against the object as the earlier ones left it."""
+        review = self._review
+        trail: dict[str, str] = {}
+        for step in steps:
+            run = self._select(step)
+            if run is None:
+                continue
+            if run.outcome == "allowed":
+                view = step.binding.filter.view
+                edit = edits.Edit(review, private=step.threads is not None)
+                request = MutateRequest(review, view, step.id, guarded(view, edit.raw, edit))
+                call = Call(step, review.uid, self._deadline, request)
+                if call.task is not None:
+                    await _wait([call])
+                try:
+                    if call.error is None and edit.keep():
+                        run.outcome = "mutated"
+                        trail.setdefault(step.annotation, "mutated")
+                except (TypeError, RecursionError) as error:
+                    call.error = error
+                if call.error is not None:
+                    edit.drop()
+                self._conclude(step, run, request, call)
+            if run.failure is not None:
+                trail[step.annotation] = "failed"
+        patch = edits.patch(review, trail if self._module.annotate else {}) if trail else []
+        if trail and not patch:
+            for run in self.runs:
+                run.outcome = "allowed" if run.outcome == "mutated" else run.outcome
+        return patch
+
+    async def validate(self, steps: list[Step]) -> None:
+        """Run every validator. Those that wait do so together, so one that hangs starves no other."""
+        review = self._review
+        waiting = []
+        try:
+            for step in steps:
+                run = self._select(step)
+                if run is None or run.outcome != "allowed":
+                    continue
+                request = ValidateRequest(review, step.binding.filter.view, step.id)
+                call = Call(step, review.uid, self._deadline, request)
+                if call.task is None:
+                    self._conclude(step, run, request, call)
+                else:
+                    waiting.append((step, run, request, call))
+        except MalformedReview:
+            for *_, call in waiting:
+                call.cancel()
+            raise
+        if waiting:
+            await _wait([call for *_, call in waiting])
+            for each in waiting:
+                self._conclude(*each)
+
+    async def hook(self, hook: Callee, view: type[Resource], *arguments: Any) -> None:
+        """Call `before` or `after`. Only a failure leaves a run, and it counts as a handler's would."""
+        request = Request(self._review, view, hook.id)
+        call = Call(hook, self._review.uid, self._deadline, request, *arguments)
+        if call.task is not None:
+            await _wait([call])
+        if call.error is not None:
+            self.runs.append(run := Run(hook.id, seconds=call.seconds))
+            self._fail(hook, run, call.error, request._used_context)
+
+    async def load_namespace(self) -> None:
+        """A namespace made a moment ago may not be cached yet, and that must be no way past a policy."""
+        contexts, namespace = self._review.contexts, self._review.namespace
+        if contexts is None:
+            self._lookup_error = NoCluster()
+        elif namespace and contexts.namespace_labels(namespace) is None:
+            callee = Callee(id=f"{self._module.name}/namespace", function=contexts.load_namespace)
+            call = Call(callee, self._review.uid, self._deadline, namespace)
+            if call.task is not None:
+                await _wait([call])
+            self._lookup_error = call.error
+
+    def _select(self, step: Step) -> Run | None:
+        """None if the step does not match; else its run, which is still `allowed` if it is to be called."""
+        review = self._review
+        run = Run(step.id)
+        mode = step.modes.get(review.namespace) or step.modes[None]
+        request = None
+        try:
+            if step.filtered and (reason := self._mismatch(step, run)):
+                explain(review, step.id, reason)
+                return None
+            if mode == "off":
+                _exempt(run, step.id, "switched off by an enforcement override")
+            elif step.binding.needs_cluster and review.source in FILE_SOURCES:
+                run.outcome, run.notes = "skipped", ("it needs a cluster",)
+            for exemption in step.exemptions if run.outcome != "exempt" else ():
+                request = request or Request(review, step.binding.filter.view, step.id)
+                if exemption.predicate(request):
+                    _exempt(
+                        run, step.id if exemption.handlers else exemption.capability.name, exemption.reason
+                    )
+                    break
+        except (Exception, SystemExit) as error:
+            if mode == "off":
+                return None
+            self._fail(step, run, error, request is not None and request._used_context)
+        self.runs.append(run)
+        return run
+
+    def _mismatch(self, step: Step, run: Run) -> str | None:
+        review, filter = self._review, step.binding.filter
+        reason = filter.place_mismatch(review.name if filter.names else "", review.namespace)
+        if reason is None and filter.reads_object:
+            reason = filter.object_mismatch(review.subject())
+            if reason and review.operation == "UPDATE" and step.binding.phase == "validate":
+                # Removing a label must be no way out of a policy.
+                old = review.old()
+                reason = reason if old is None or filter.object_mismatch(old) else None
+        if reason is None and filter.namespace_labels and not is_namespace(filter.kind):
+            if self._lookup_error is not None:
+                raise self._lookup_error
+            assert review.contexts is not None
+            labels = review.contexts.namespace_labels(review.namespace or "")
+            if labels is None and review.source in FILE_SOURCES:
+                run.outcome = "skipped"
+                run.notes = (f"it selects by the labels of Namespace {review.namespace}, which is not here",)
+                return None
+            reason = filter.namespace_mismatch(labels)
+        return reason
+
+    def _conclude(self, step: Step, run: Run, request: Request[Any], call: Call) -> None:
+        run.seconds = call.seconds
+        run.warnings = request._warnings
+        if denials := request._denials:
+            if (step.modes.get(self._review.namespace) or step.modes[None]) == "warn":
+                run.outcome, run.unenforced = "warned", tuple(message for message, _ in denials)
+            else:
+                run.outcome, run.denials = "denied", denials
+        if call.error is not None:
+            self._fail(step, run, call.error, request._used_context)
+
+    def _fail(self, callee: Callee, run: Run, error: BaseException, used_context: bool) -> None:
+        review = self._review
+        if isinstance(error, MalformedReview):
+            raise error
+        extra = {"uid": review.uid, "handler": callee.id}
+        if isinstance(error, OutOfTime):
+            run.outcome, run.failure = "timeout", Failure("timed out", "timed out")
+        else:
+            could_fetch = used_context or self._reads_secrets
+            run.outcome = "error"
+            run.failure = failures.describe(error, given_secret=review.is_secret, could_fetch=could_fetch)
+            extra["exception"] = failures.stack(error)
+        run.failure.policy = error_policy(self._module, callee.capability, review.namespace)
+        if review.source == "admission":
+            log.error("%s %s", callee.id, run.failure.detail, extra=extra)
+
+
+def explain(review: Review, handler: str, reason: str) -> None:
+    """Say, at debug level, why a binding did not match."""
+    if log.isEnabledFor(logging.DEBUG):
+        place = "/".join(filter(None, (review.namespace, review.display_name)))
+        log.debug(
+            "%s does not match %s of %s %s: %s",
+            *(handler, review.operation, review.kind, place, reason),
+            extra={"uid": review.uid, "handler": handler},
+        )
+
+
+def _exempt(run: Run, scope: str, reason: str) -> None:
+    run.outcome, run.notes = "exempt", (f"exempt from {scope}: {reason}",)
+
+
+async def _wait(calls: list[Call]) -> None:
+    try:
+        for call in calls:
+            await call.wait()
+    finally:
+        # The request itself is cancelled when its caller goes away.
+        for call in calls:
+            call.cancel()

@@ -1,0 +1,62 @@
+"""Describing a handler's exception without giving away a Secret.
+
+An exception's text can quote whatever the handler had in hand. It never goes into an answer, which any
+caller of the API may read, and it goes into the log only where no Secret was within reach.
+"""
+
+from __future__ import annotations
+
+import traceback
+from types import FrameType
+
+from kubewright.admission.decision import Failure
+from kubewright.admission.review import NoCluster
+from kubewright.capability.binding import AdmissionBinding, Binding, Declaration, Need, ReconcileBinding
+from kubewright.capability.module import Module, declared
+from kubewright.errors import ApiError, Forbidden, KubewrightError, NotFound, ReadOnlyError
+from kubewright.model.resource import Kind
+from kubewright.model.source import Location, is_ours
+
+
+def reads_secrets(module: Module) -> bool:
+    """Whether the module fetches Secrets, and so may keep their values where any handler finds them."""
+    kinds: list[Kind] = []
+    for declaration in declared(module, Declaration):
+        if isinstance(declaration, Need):
+            kinds.append(declaration.resource.__kind__)
+        elif isinstance(declaration, Binding) and not isinstance(declaration, AdmissionBinding):
+            kinds.append(declaration.filter.kind)
+        if isinstance(declaration, ReconcileBinding):
+            kinds += [child.__kind__ for child in declaration.owns]
+            kinds += [trigger.filter.kind for trigger in declaration.watches]
+    return any(kind.kind == "Secret" for kind in kinds)
+
+
+def describe(error: BaseException, *, given_secret: bool, could_fetch: bool) -> Failure:
+    name = type(error).__name__
+    if isinstance(error, ReadOnlyError | NoCluster):
+        safe = True
+    elif isinstance(error, KubewrightError):
+        # Our own messages quote no values, but the API server's quote what it was sent.
+        safe = not given_secret and (
+            isinstance(error, Forbidden | NotFound) or not isinstance(error, ApiError)
+        )
+    else:
+        safe = not (given_secret or could_fetch)
+    try:
+        text = str(error) if safe else "(the text is withheld, as it could hold a Secret's value)"
+    except Exception:
+        text = ""
+    frames = _users_frames(error)
+    location = Location(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
+    return Failure(f"raised {name}", f"raised {name}: {text}" if text else f"raised {name}", location, error)
+
+
+def stack(error: BaseException) -> str:
+    """The user's frames of a traceback, with neither the exception's text nor those of its causes."""
+    return "".join(traceback.StackSummary.extract(iter(_users_frames(error))).format()).rstrip()
+
+
+def _users_frames(error: BaseException) -> list[tuple[FrameType, int]]:
+    frames = traceback.walk_tb(error.__traceback__)
+    return [(frame, line) for frame, line in frames if not is_ours(frame)]

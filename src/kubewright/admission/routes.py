@@ -1,0 +1,87 @@
+"""A module's bindings, indexed by what they are called for, so that other kinds cost a request nothing."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from kubewright.admission.rollout import Mode, Override, modes
+from kubewright.admission.threads import Threads
+from kubewright.capability.binding import AdmissionBinding, Exemption, Phase
+from kubewright.capability.capability import Capability
+from kubewright.capability.module import Module, declared, own_objects
+
+# Group, version, kind (or plural, for a subresource), subresource and operation.
+RouteKey = tuple[str, str, str, str, str]
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Callee:
+    """A function that the engine calls: a handler, or a hook of the module."""
+
+    id: str
+    function: Callable[..., Any]
+    capability: Capability | None = None
+    threads: Threads | None = None
+    stall_reported: float | None = None
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Step(Callee):
+    """A binding, with all that can be worked out ahead of a request."""
+
+    binding: AdmissionBinding
+    modes: dict[str | None, Mode]
+    exemptions: tuple[Exemption, ...]
+    filtered: bool
+    annotation: str
+
+
+@dataclass(slots=True)
+class Route:
+    steps: list[Step] = field(default_factory=list)
+    own_names: frozenset[str] = frozenset()
+    reads_namespace: bool = False
+
+
+def index(module: Module, overrides: list[Override]) -> dict[Phase, dict[RouteKey, Route]]:
+    routes: dict[Phase, dict[RouteKey, Route]] = {"mutate": {}, "validate": {}}
+    exemptions = declared(module, Exemption)
+    own = own_objects(module)
+    for binding in declared(module, AdmissionBinding):
+        filter, kind, capability = binding.filter, binding.filter.kind, binding.capability
+        step = Step(
+            id=binding.id,
+            function=binding.function,
+            capability=capability,
+            threads=Threads(binding.id) if binding.blocking else None,
+            binding=binding,
+            modes=modes(module, binding, overrides),
+            exemptions=tuple(e for e in exemptions if e.capability is capability and e.covers(binding)),
+            filtered=bool(
+                filter.namespaces or filter.names or filter.namespace_labels or filter.reads_object
+            ),
+            annotation=_annotation(module, capability),
+        )
+        for subresource, operation in binding.routes:
+            key = (
+                kind.group,
+                kind.version,
+                kind.plural if subresource else kind.kind,
+                subresource,
+                operation,
+            )
+            route = routes[binding.phase].setdefault(key, Route())
+            route.own_names = own.get((kind.group, kind.plural), frozenset())
+            route.reads_namespace |= bool(filter.namespace_labels) and kind.namespaced
+            route.steps.append(step)
+    return routes
+
+
+def _annotation(module: Module, capability: Capability) -> str:
+    name = f"{module.name}.{capability.name}"
+    if len(name) > 63:
+        name = f"{name[:54]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return f"kubewright.dev/{name}"

@@ -1,0 +1,252 @@
+"""The webhook configurations of a module: what the API server is to send, and what to do if it cannot.
+
+Every webhook calls the same path, where all matching handlers run. So the webhooks divide the requests
+between them and never overlap: by resource and operation, and by namespace where the failure policy differs.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from kubewright.api.admissionregistration_v1 import (
+    MutatingWebhookConfiguration,
+    ValidatingWebhookConfiguration,
+)
+from kubewright.capability.binding import AdmissionBinding, Phase
+from kubewright.capability.filter import Filter, Requirement, is_namespace
+from kubewright.capability.module import (
+    Module,
+    declared,
+    error_policy,
+    installed_name,
+    own_objects,
+    unintercepted_namespaces,
+)
+from kubewright.model.resource import Kind, Resource
+
+_NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+class _Target(NamedTuple):
+    kind: Kind
+    subresource: str
+    operation: str
+
+
+class _Namespaces(NamedTuple):
+    """These namespaces (`In`), or all but these (`NotIn`)."""
+
+    operator: str
+    names: tuple[str, ...]
+
+
+class _Share(NamedTuple):
+    """What the targets of one webhook must have in common."""
+
+    failure_policy: str
+    namespaces: _Namespaces
+    # One webhook is called in one version only, so further versions of a resource each need their own.
+    version_rank: int
+    is_subresource: bool
+
+
+_Targets = dict[_Target, list[AdmissionBinding]]
+
+
+def configurations(
+    module: Module,
+    *,
+    url: str | None = None,
+    service: tuple[str, str, int] | None = None,
+    ca_bundle: bytes | None = None,
+    prefix: str = "",
+    name: str | None = None,
+    timeout: int | None = None,
+) -> list[Resource]:
+    """The mutating and the validating configuration, each only if the module has such handlers.
+
+    The API server calls `prefix` + `/mutate` or `/validate`, at `url` or else at `service`, which is a
+    namespace, a name and a port. `ca_bundle` is PEM.
+    """
+    classes: dict[Phase, type[Resource]] = {
+        "mutate": MutatingWebhookConfiguration,
+        "validate": ValidatingWebhookConfiguration,
+    }
+    found = []
+    for phase, cls in classes.items():
+        bindings = [binding for binding in declared(module, AdmissionBinding) if binding.phase == phase]
+        webhooks = [
+            {
+                "name": f"{phase}{f'-{number}' if number > 1 else ''}.{module.name}.kubewright.dev",
+                "admissionReviewVersions": ["v1"],
+                "clientConfig": _client_config(f"{prefix}/{phase}", url, service, ca_bundle),
+                "timeoutSeconds": timeout or module.timeout,
+                **_webhook(module, share, targets),
+                # Containers that a later webhook injects must be mutated too.
+                **({"reinvocationPolicy": "IfNeeded"} if phase == "mutate" else {}),
+            }
+            for number, (share, targets) in enumerate(_divide(module, bindings), 1)
+        ]
+        if webhooks:
+            head = {"apiVersion": cls.__kind__.api_version, "kind": cls.__kind__.kind}
+            metadata = {"name": name or installed_name(module)}
+            found.append(cls.wrap({**head, "metadata": metadata, "webhooks": webhooks}))
+    return found
+
+
+def _client_config(
+    path: str, url: str | None, service: tuple[str, str, int] | None, ca_bundle: bytes | None
+) -> dict[str, Any]:
+    config: dict[str, Any]
+    if url is not None:
+        config = {"url": url.rstrip("/") + path}
+    elif service is not None:
+        config = {"service": {"namespace": service[0], "name": service[1], "port": service[2], "path": path}}
+    else:
+        raise TypeError("a webhook needs a url or a service")
+    if ca_bundle:
+        config["caBundle"] = base64.b64encode(ca_bundle).decode()
+    return config
+
+
+def _divide(module: Module, bindings: list[AdmissionBinding]) -> list[tuple[_Share, _Targets]]:
+    targets: _Targets = {}
+    versions: dict[tuple[str, str], list[str]] = {}
+    for binding in bindings:
+        kind = binding.filter.kind
+        if kind.version not in (known := versions.setdefault((kind.group, kind.plural), [])):
+            known.append(kind.version)
+        for route in binding.routes:
+            targets.setdefault(_Target(kind, *route), []).append(binding)
+    shares: dict[_Share, _Targets] = {}
+    for target, bound in targets.items():
+        rank = versions[target.kind.group, target.kind.plural].index(target.kind.version)
+        for policy, namespaces, applying in _by_failure_policy(module, target.kind, bound):
+            shares.setdefault(_Share(policy, namespaces, rank, False), {})[target] = applying
+    divided = []
+    for share, members in shares.items():
+        main = {target: bound for target, bound in members.items() if not target.subresource}
+        # Subresources go apart only if they would cost the others their object selector.
+        if len(main) < len(members) and _object_selector(_filters(main)):
+            rest = {target: bound for target, bound in members.items() if target.subresource}
+            divided += [(share, main), (share._replace(is_subresource=True), rest)]
+        else:
+            divided.append((share._replace(is_subresource=len(main) < len(members)), members))
+    return divided
+
+
+def _by_failure_policy(
+    module: Module, kind: Kind, bindings: list[AdmissionBinding]
+) -> Iterator[tuple[str, _Namespaces, list[AdmissionBinding]]]:
+    """For each failure policy, where it holds and the bindings that apply there. Failing closed wins."""
+    skipped = unintercepted_namespaces(module)
+    named: set[str] = set()
+    if kind.namespaced or is_namespace(kind):
+        named.update(module.namespace_on_error, *(b.filter.only_namespaces or () for b in bindings))
+    places: dict[str, list[str | None]] = {}
+    applying: dict[str, dict[AdmissionBinding, None]] = {}
+    # None stands for every namespace that nothing names.
+    for place in [None, *sorted(named - skipped)]:
+        if here := [binding for binding in bindings if _applies(binding.filter, place)]:
+            closed = any(error_policy(module, binding.capability, place) == "deny" for binding in here)
+            policy = "Fail" if closed else "Ignore"
+            places.setdefault(policy, []).append(place)
+            applying.setdefault(policy, {}).update(dict.fromkeys(here))
+    for policy, listed in places.items():
+        names = tuple(place for place in listed if place is not None)
+        if None in listed:
+            namespaces = _Namespaces("NotIn", tuple(sorted(skipped | named.difference(names))))
+        else:
+            namespaces = _Namespaces("In", names)
+        yield policy, namespaces, list(applying[policy])
+
+
+def _applies(filter: Filter, namespace: str | None) -> bool:
+    if namespace is None:
+        return filter.only_namespaces is None
+    return all(names.accepts(namespace) for names in filter.namespaces)
+
+
+def _webhook(module: Module, share: _Share, targets: _Targets) -> dict[str, Any]:
+    filters = _filters(targets)
+    operator, names = share.namespaces
+    namespace_selector = [{"key": _NAME_LABEL, "operator": operator, "values": list(names)}]
+    # The selector would see only the new labels of a Namespace being updated, and the old ones count too.
+    if not any(is_namespace(filter.kind) for filter in filters):
+        namespace_selector += _expressions(_shared(f.namespace_labels for f in filters), "Exists", "In")
+    # Only a handler that can wait can write through its context, and on a dry run that persists nothing.
+    waits = module._before or module._after or any(binding.waits for binding in _bindings(targets))
+    webhook: dict[str, Any] = {
+        "rules": _rules(targets),
+        "matchPolicy": "Equivalent",
+        "failurePolicy": share.failure_policy,
+        "sideEffects": "NoneOnDryRun" if waits else "None",
+        "namespaceSelector": {"matchExpressions": namespace_selector},
+    }
+    if not share.is_subresource and (expressions := _object_selector(filters)):
+        webhook["objectSelector"] = {"matchExpressions": expressions}
+    if conditions := _not_own_objects(module, targets):
+        webhook["matchConditions"] = conditions
+    return webhook
+
+
+def _bindings(targets: _Targets) -> list[AdmissionBinding]:
+    return [binding for bound in targets.values() for binding in bound]
+
+
+def _filters(targets: _Targets) -> list[Filter]:
+    return [binding.filter for binding in _bindings(targets)]
+
+
+def _object_selector(filters: list[Filter]) -> list[dict[str, Any]]:
+    return [
+        *_expressions(_shared(filter.labels for filter in filters), "Exists", "In"),
+        *_expressions(_shared(filter.absent_labels for filter in filters), "DoesNotExist", "NotIn"),
+    ]
+
+
+def _shared(requirements: Iterable[tuple[Requirement, ...]]) -> list[Requirement]:
+    first, *rest = list(requirements) or [()]
+    return [requirement for requirement in dict.fromkeys(first) if all(requirement in each for each in rest)]
+
+
+def _expressions(requirements: list[Requirement], any_value: str, one_value: str) -> list[dict[str, Any]]:
+    return [
+        {"key": key, "operator": any_value}
+        if value is None
+        else {"key": key, "operator": one_value, "values": [value]}
+        for key, value in requirements
+    ]
+
+
+def _rules(targets: _Targets) -> list[dict[str, Any]]:
+    operations: dict[tuple[str, str, str], list[str]] = {}
+    for kind, subresource, operation in sorted(targets):
+        resource = f"{kind.plural}/{subresource}" if subresource else kind.plural
+        operations.setdefault((kind.group, kind.version, resource), []).append(operation)
+    resources: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
+    for (group, version, resource), listed in operations.items():
+        resources.setdefault((group, version, tuple(listed)), []).append(resource)
+    return [
+        {"apiGroups": [group], "apiVersions": [version], "resources": names, "operations": list(listed)}
+        for (group, version, listed), names in resources.items()
+    ]
+
+
+def _not_own_objects(module: Module, targets: _Targets) -> list[dict[str, str]]:
+    """The engine skips these too, but the module must be repairable and removable while it is down."""
+    bound = {(target.kind.group, target.kind.plural) for target in targets}
+    return [
+        {
+            "name": f"not-own-{plural}",
+            "expression": (
+                f'!(request.resource.resource == "{plural}" && request.resource.group == "{group}" && '
+                f"has(request.name) && request.name in {json.dumps(sorted(names))})"
+            ),
+        }
+        for (group, plural), names in own_objects(module).items()
+        if names and (group, plural) in bound
+    ]

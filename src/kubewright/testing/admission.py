@@ -1,0 +1,240 @@
+"""Testing mutators and validators with no cluster, through the engine that serves them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar, overload
+
+from kubewright.admission import offline
+from kubewright.admission.decision import Decision
+from kubewright.admission.engine import Engine
+from kubewright.admission.offline import Json, Submission
+from kubewright.api._catalog import typed
+from kubewright.capability.binding import SUBRESOURCE_OPERATIONS
+from kubewright.capability.capability import Capability
+from kubewright.capability.filter import Operation
+from kubewright.capability.module import Module
+from kubewright.capability.options import mistake, one_of
+from kubewright.capability.request import User
+from kubewright.context.offline import Offline
+from kubewright.model.json import clone
+from kubewright.model.resource import Kind, Resource
+from kubewright.model.view import peek
+
+T = TypeVar("T", bound=Resource)
+Given = Resource | dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Admitted(Generic[T]):
+    """What admission made of a request. It is true if the request was allowed.
+
+    messages: the denials, in order.
+    object: a copy of the object with `patch` applied.
+    code: 200, or the HTTP status of the first denial.
+    outcomes: by the id of each handler that matched: allowed, mutated, denied, warned, exempt, error or
+        timeout.
+    errors: what handlers raised, with their tracebacks.
+    """
+
+    allowed: bool
+    messages: list[str]
+    warnings: list[str]
+    object: T = field(repr=False)
+    patch: list[dict[str, Any]] = field(repr=False)
+    code: int = field(repr=False)
+    outcomes: dict[str, str]
+    errors: list[BaseException] = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+
+@overload
+def admit(
+    module: Module | Capability,
+    obj: T | None,
+    *,
+    old: T | None = ...,
+    objects: Iterable[Given] = ...,
+    user: User | str | None = ...,
+    operation: Operation | None = ...,
+    subresource: str = ...,
+    of: Resource | None = ...,
+    dry_run: bool = ...,
+    options: Mapping[str, Any] | None = ...,
+    store: Mapping[str, Any] | None = ...,
+    enforcement: Iterable[str] = ...,
+) -> Admitted[T]: ...
+@overload
+def admit(
+    module: Module | Capability,
+    obj: dict[str, Any] | None,
+    *,
+    old: Given | None = ...,
+    objects: Iterable[Given] = ...,
+    user: User | str | None = ...,
+    operation: Operation | None = ...,
+    subresource: str = ...,
+    of: Resource | None = ...,
+    dry_run: bool = ...,
+    options: Mapping[str, Any] | None = ...,
+    store: Mapping[str, Any] | None = ...,
+    enforcement: Iterable[str] = ...,
+) -> Admitted[Any]: ...
+def admit(
+    module: Module | Capability,
+    obj: Given | None,
+    *,
+    old: Given | None = None,
+    objects: Iterable[Given] = (),
+    user: User | str | None = None,
+    operation: Operation | None = None,
+    subresource: str = "",
+    of: Resource | None = None,
+    dry_run: bool = False,
+    options: Mapping[str, Any] | None = None,
+    store: Mapping[str, Any] | None = None,
+    enforcement: Iterable[str] = (),
+) -> Admitted[Any]:
+    """Send an object through a module's mutators and then its validators. The arguments are not changed.
+
+    The operation is CREATE; UPDATE if `old` is given; DELETE if only `old` is; or the one that serves
+    `subresource`, whose owner `of` gives. An object with no namespace is in `default`. Look-ups see
+    `objects`, and every capability's store starts as `store`. `enforcement` takes the overrides of
+    `--enforcement`. The API server's defaults are not applied.
+    """
+    offline_cluster = Offline([_json(each) for each in objects])
+    engine = Engine(_module(module), offline_cluster, overrides=enforcement)
+    given = obj if obj is not None else old
+    if given is None:
+        raise mistake("admit() needs an object, or old= for a deletion")
+    submission = _submission(engine, given, old, obj is None, operation, subresource, of)
+    submission.user = User(user) if isinstance(user, str) else user
+    submission.dry_run, submission.options = dry_run, options or {}
+
+    async def run() -> list[Decision]:
+        for capability in engine.module.capabilities:
+            for key, value in (store or {}).items():
+                await offline_cluster.store(capability.name).set(key, value)
+        mutated = await offline.submit(engine, "mutate", submission, "admission")
+        if not mutated.allowed:
+            return [mutated]
+        if mutated.patch:
+            submission.object = mutated.review.subject()
+        return [mutated, await offline.submit(engine, "validate", submission, "admission")]
+
+    decisions = offline.complete(run(), on_loop=True)
+    runs = [run for decision in decisions for run in decision.runs]
+    raw = clone(submission.object or submission.old)
+    return Admitted(
+        allowed=decisions[-1].allowed,
+        messages=decisions[-1].messages,
+        warnings=list(dict.fromkeys(warning for decision in decisions for warning in decision.warnings)),
+        object=type(given).wrap(raw) if isinstance(given, Resource) else typed(raw),
+        patch=decisions[0].patch,
+        code=next((code for run in runs for _, code in run.refusals), 200),
+        outcomes={run.handler: run.outcome for run in runs},
+        errors=[run.failure.error for run in runs if run.failure and run.failure.error],
+    )
+
+
+def assert_idempotent(
+    module: Module | Capability,
+    obj: Given,
+    *,
+    old: Given | None = None,
+    objects: Iterable[Given] = (),
+    user: User | str | None = None,
+) -> None:
+    """Fail if the mutators, run again on their own output, change it or fail.
+
+    The API server does run them again when another webhook edits the object. It also fails if no mutator
+    matches `obj`, since that would prove nothing.
+    """
+    __tracebackhide__ = True
+    engine = Engine(_module(module), Offline([_json(each) for each in objects]))
+    submission = _submission(engine, obj, old, False, None, "", None)
+    submission.user, submission.dry_run = User(user) if isinstance(user, str) else user, False
+    for attempt in ("first", "second"):
+        decision = offline.complete(offline.submit(engine, "mutate", submission, "admission"), on_loop=True)
+        if attempt == "first" and all(run.outcome == "exempt" for run in decision.runs):
+            raise AssertionError(f"no mutator of {engine.module.name} runs on this {submission.kind.kind}")
+        for run in decision.runs:
+            if run.failure or run.denials:
+                what = run.failure.detail if run.failure else f"denied it: {run.denials[0][0]}"
+                raise AssertionError(f"on the {attempt} pass, {run.handler} {what}")
+        submission = replace(submission, object=decision.review.subject())
+    if decision.patch:
+        handlers = ", ".join(run.handler for run in decision.runs if run.outcome == "mutated")
+        lines = [
+            f"  {step['op']} {step['path']}"
+            + (f" {json.dumps(step['value'])}" if "value" in step and not decision.review.is_secret else "")
+            for step in decision.patch
+        ]
+        raise AssertionError("\n".join([f"not idempotent: on the second pass, {handlers} made", *lines]))
+
+
+def _module(module: Module | Capability) -> Module:
+    return Module("test", [module], allow_critical_kinds=True) if isinstance(module, Capability) else module
+
+
+def _json(obj: Given) -> Json:
+    if isinstance(obj, Resource):
+        return {"apiVersion": obj.api_version, "kind": obj.kind, **peek(obj)}
+    if not isinstance(obj, dict) or not obj.get("apiVersion") or not obj.get("kind"):
+        raise mistake("expected an object such as Pod(...), or a dict with an apiVersion and a kind")
+    return obj
+
+
+def _submission(
+    engine: Engine,
+    given: Given,
+    old: Given | None,
+    gone: bool,
+    operation: Operation | None,
+    subresource: str,
+    of: Resource | None,
+) -> Submission:
+    kinds = offline.Kinds(engine)
+    raw = _json(given)
+    kind = getattr(given, "__kind__", None) or kinds.of(raw)
+    implied: Operation = "DELETE" if gone else "CREATE" if old is None else "UPDATE"
+    operation = one_of("operation", operation, Operation) or SUBRESOURCE_OPERATIONS.get(subresource, implied)
+    if operation == "UPDATE" and (old is None or gone):
+        raise mistake("an UPDATE takes both the new object and old=")
+    if operation in ("CREATE", "CONNECT") and old is not None:
+        raise mistake(f"a {operation} has no old object: leave old= out")
+    if not subresource and (operation == "CONNECT" or not kind.plural):
+        raise mistake(f'say which subresource this {kind.kind} is sent to, as in subresource="exec"')
+    owner = kinds.of(_json(of)) if of is not None else _owner(engine, kind, subresource)
+    place = offline.as_received(owner, raw if of is None else _json(of))["metadata"]
+
+    def received(each: Json) -> Json:
+        scoped = kind._replace(namespaced=owner.namespaced)
+        return each if operation == "CONNECT" else offline.as_received(scoped, each, place.get("namespace"))
+
+    stored = _json(old) if old is not None else raw if operation == "DELETE" else None
+    return Submission(
+        kind=kind,
+        owner=owner,
+        subresource=subresource,
+        operation=operation,
+        name=str(place.get("name") or ""),
+        namespace=place.get("namespace"),
+        object=None if operation == "DELETE" else received(raw),
+        old=stored and received(stored),
+    )
+
+
+def _owner(engine: Engine, kind: Kind, subresource: str) -> Kind:
+    """The kind whose subresource is meant, where the module leaves no doubt."""
+    if kind.plural:
+        return kind
+    owners = {binding.filter.kind for binding in engine.bindings if binding.filter.subresource == subresource}
+    if len(owners) > 1:
+        names = ", ".join(sorted(owner.kind for owner in owners))
+        raise mistake(f"the module binds {subresource} of {names}: pass the object that is meant as of=")
+    return owners.pop() if owners else kind
