@@ -1,0 +1,9 @@
+"""From a World to checked files.
+
+- `run`: render a world and check it.
+- `layout`: the files of an output folder, and warnings about them.
+- `output`: make a folder hold those files, all or none.
+- `record`: which files of a folder a build may replace or remove.
+- `swap`: the two ways to change several files at once.
+- `tree`: the summary that ends a build.
+"""

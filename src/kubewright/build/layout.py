@@ -1,0 +1,52 @@
+"""What to beware of once a build is files in a folder."""
+
+from __future__ import annotations
+
+from kubewright.check.finding import Finding
+from kubewright.manifests.render import Item, Rendering
+from kubewright.references.table import SECRET
+
+
+def _has_secret_values(item: Item) -> bool:
+    return item.key[:2] == SECRET and bool(item.raw.get("data") or item.raw.get("stringData"))
+
+
+def private_files(rendering: Rendering) -> set[str]:
+    """The files that hold a Secret's values."""
+    return {item.file for item in rendering.items if _has_secret_values(item)}
+
+
+def warnings(rendering: Rendering) -> list[Finding]:
+    return _secrets_on_disk(rendering) + _out_of_order(rendering)
+
+
+def _secrets_on_disk(rendering: Rendering) -> list[Finding]:
+    advice = "keep that file out of version control, use -o -, or declare the Secret with world.external()"
+    return [
+        Finding.about(
+            *item.document,
+            "warning",
+            "build/secret-on-disk",
+            f"its values are written to {item.file} unencrypted; {advice}",
+        )
+        for item in rendering.items
+        if _has_secret_values(item)
+    ]
+
+
+def _out_of_order(rendering: Rendering) -> list[Finding]:
+    """One warning for each file that is applied before a file that it needs."""
+    listed = list(rendering.files())
+    if rendering.state.kustomization:
+        how, advice = "the kustomization lists", "the two need each other, so move it to a file of its own"
+    else:
+        listed.sort(key=lambda name: name.split("/"))
+        how, advice = "kubectl apply -f reads", "rename a file, or use World(kustomization=True)"
+    positions = {name: position for position, name in enumerate(listed)}
+    found: dict[tuple[str, str], Finding] = {}
+    for item in rendering.items:
+        for need in item.needs:
+            if positions[need.file] > positions[item.file] and (item.file, need.file) not in found:
+                what = f"needs {need.key} first, but {how} {item.file} before {need.file}; {advice}"
+                found[item.file, need.file] = Finding.about(*item.document, "warning", "build/order", what)
+    return list(found.values())

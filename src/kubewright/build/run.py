@@ -1,0 +1,71 @@
+"""Rendering a world and checking it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from kubewright.api._catalog import describe
+from kubewright.check.finding import Finding
+from kubewright.check.run import check
+from kubewright.manifests.render import Rendering, render
+from kubewright.manifests.world import World
+from kubewright.model.resource import Object, Resource
+from kubewright.model.source import Document
+
+if TYPE_CHECKING:
+    from kubewright.capability.module import Module
+
+
+class Build(NamedTuple):
+    rendering: Rendering
+    findings: list[Finding]
+
+
+def build(world: World, policy: Module | None = None) -> Build:
+    """The finished objects with every finding about them. A policy's mutators change nothing in the result."""
+    rendering = render(world)
+    documents = rendering.documents
+    findings = [
+        Finding("error", "reference/unresolved", f"{key} {reason}", location, key)
+        for key, location, reason in rendering.unresolved
+    ]
+    findings += check(
+        documents, externals=rendering.externals, unwritten=rendering.unwritten, crds=_definitions(rendering)
+    )
+    findings += _unknown_scopes(rendering)
+    if policy is not None:
+        findings += _policy_findings(policy, rendering)
+    return Build(rendering, findings)
+
+
+def _definitions(rendering: Rendering) -> list[Document]:
+    """CRDs for the custom resources that are Python classes, so that those are checked too."""
+    classes: dict[tuple[str, str], list[type[Resource]]] = {}
+    for cls in dict.fromkeys(type(item.member.obj) for item in rendering.items):
+        kind = getattr(cls, "__kind__", None)
+        if kind and not issubclass(cls, Object) and not describe(kind.api_version, kind.kind):
+            classes.setdefault((kind.group, kind.kind), []).append(cls)
+    if not classes:
+        return []
+    from kubewright.codegen.crd import definitions
+
+    found = []
+    for versions in classes.values():
+        # One at a time: which version is stored is the CRD's business, and not a manifest's.
+        first, *others = (definitions([cls])[0].raw for cls in versions)
+        first["spec"]["versions"] += [other["spec"]["versions"][0] for other in others]
+        found.append(Document(first, rendering.state.location))
+    return found
+
+
+def _unknown_scopes(rendering: Rendering) -> list[Finding]:
+    firsts = {item.key[:2]: item for item in reversed(rendering.unplaced) if item.member.write}
+    what = (
+        "nothing tells whether this kind is namespaced, so it was given its file's namespace; "
+        "include its CRD (with write=False if it is installed elsewhere), or name it with kind()"
+    )
+    return [Finding.about(*item.document, "warning", "build/unknown-scope", what) for item in firsts.values()]
+
+
+def _policy_findings(policy: Module, rendering: Rendering) -> list[Finding]:
+    raise NotImplementedError

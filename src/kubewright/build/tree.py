@@ -1,0 +1,65 @@
+"""The summary that ends a build: files, their objects, and what each needs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from kubewright.check.formats import printable
+from kubewright.manifests.render import Item, Rendering
+from kubewright.references.graph import edges
+from kubewright.references.identity import Key
+from kubewright.references.index import Index
+
+_MAX_OBJECTS = 40
+_MAX_FILES = 20
+_MAX_KINDS = 4
+
+Node = tuple[str, list["Node"]]
+
+
+def tree(rendering: Rendering, title: str, *, full: bool = False) -> str:
+    """Each object on a line; in a large world, unless `full`, only each file's counts by kind."""
+    files = rendering.files()
+    nodes: list[Node]
+    if full or len(rendering.items) <= _MAX_OBJECTS:
+        needs = _needs(rendering)
+        nodes = [(name, [(_describe(item, needs), []) for item in items]) for name, items in files.items()]
+    else:
+        nodes = [(f"{name}: {_census(items)}", []) for name, items in list(files.items())[:_MAX_FILES]]
+        if len(files) > _MAX_FILES:
+            nodes.append((f"and {count(len(files) - _MAX_FILES, 'more file')}", []))
+    return "".join(printable(line) + "\n" for line in (title, *_lines(nodes, "")))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _needs(rendering: Rendering) -> dict[Key, dict[str, None]]:
+    needs: dict[Key, dict[str, None]] = {}
+    index = Index(rendering.documents, externals=rendering.externals, unwritten=rendering.unwritten)
+    for source, target, _, state in edges(index):
+        if target != source and state != "builtin":
+            shown = target._replace(namespace=None) if target.namespace == source.namespace else target
+            needs.setdefault(source, {})[str(shown) + ("" if state == "present" else f" ({state})")] = None
+    return needs
+
+
+def _describe(item: Item, needs: dict[Key, dict[str, None]]) -> str:
+    return f"{item.key} -> {', '.join(needs[item.key])}" if item.key in needs else str(item.key)
+
+
+def _census(items: list[Item]) -> str:
+    common = Counter(item.key.kind for item in items).most_common(_MAX_KINDS)
+    others = len(items) - sum(number for _, number in common)
+    return ", ".join(
+        [f"{number} {kind}" for kind, number in common] + [count(others, "other")] * bool(others)
+    )
+
+
+def _lines(nodes: list[Node], indent: str) -> Iterator[str]:
+    for position, (label, children) in enumerate(nodes, 1):
+        is_last = position == len(nodes)
+        yield f"{indent}{'└─' if is_last else '├─'} {label}"
+        yield from _lines(children, indent + ("   " if is_last else "│  "))

@@ -1,0 +1,120 @@
+"""`kubewright build`."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kubewright.cli.target import load, target_options
+
+if TYPE_CHECKING:
+    from kubewright.capability.module import Module
+    from kubewright.manifests.render import Rendering
+
+
+@click.command()
+@target_options
+@click.option(
+    "-o",
+    "--output",
+    default="dist",
+    show_default=True,
+    metavar="DIR",
+    type=click.Path(readable=False, allow_dash=True),
+    help="The folder to write to, or - for standard output.",
+)
+@click.option("--check", "only_check", is_flag=True, help="Write nothing, and fail if the folder is stale.")
+@click.option("--policy", metavar="TARGET", help="A module whose policies the objects must pass.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("-v", "--verbose", is_flag=True, help="List every object, however many there are.")
+@click.option("-q", "--quiet", is_flag=True, help="Print findings only.")
+def command(
+    target: str | None,
+    settings: Sequence[str],
+    output: str,
+    only_check: bool,
+    policy: str | None,
+    strict: bool,
+    verbose: bool,
+    quiet: bool,
+) -> None:
+    """Check a world and write its manifests.
+
+    TARGET is file.py[:name] or package.module[:name]; the default is `world` under [tool.kubewright] in
+    pyproject.toml. A build writes all of its files or none, and removes only files that it wrote before.
+
+    \b
+    Examples:
+      kubewright build shop.py -o dist
+      kubewright build shop.py --set environment=production -o - | kubectl apply -f -
+      kubewright build --check --policy policy.py
+    """
+    if only_check and output == "-":
+        raise click.UsageError("--check compares with a folder; give -o DIR.")
+    if not output:
+        raise click.UsageError("-o is empty; give a folder, or - for standard output.")
+    # A build makes many containers and almost no cycles, so the collector would only rescan them.
+    gc.set_threshold(200_000, 50, 50)
+
+    from kubewright.build import layout
+    from kubewright.build.run import build
+    from kubewright.build.tree import count, tree
+    from kubewright.check import formats
+    from kubewright.manifests.world import World
+
+    # What the user's program prints must not end up among the manifests.
+    with redirect_stdout(sys.stderr):
+        world = load(target, World, "world", settings)
+        rendering, findings = build(world, None if policy is None else _module(policy))
+        if output != "-" and not only_check:
+            findings += layout.warnings(rendering)
+        for location, note in rendering.notes:
+            click.echo(formats.printable(f"{location}: note: {note}"), err=True)
+        click.echo(formats.render(findings, color=not os.environ.get("NO_COLOR")), err=True, nl=False)
+        if formats.failed(findings, strict=strict):
+            click.echo(f"{formats.summary(findings)}. Nothing was written.", err=True)
+            sys.exit(1)
+        if output != "-":
+            outcome = _compare(rendering, Path(output)) if only_check else _write(rendering, Path(output))
+            if not quiet:
+                sizes = f"{count(len(rendering.items), 'object')} in {count(len(rendering.files()), 'file')}"
+                title = f"{world.name}: {sizes}, {formats.summary(findings)}. {outcome}"
+                click.echo(title if only_check else tree(rendering, title, full=verbose).rstrip(), err=True)
+            return
+        stream = rendering.stream()
+    click.echo(stream.encode(), nl=False)
+
+
+def _module(target: str) -> Module:
+    from kubewright.capability.module import Module
+
+    return load(target, Module, "module")
+
+
+def _write(rendering: Rendering, folder: Path) -> str:
+    from kubewright.build.layout import private_files
+    from kubewright.build.output import write
+
+    changes = write(folder, rendering.state.name, rendering.texts(), private=private_files(rendering))
+    parts = [f"{len(names)} {verb}" for verb, names in changes._asdict().items() if names]
+    return f"In {folder}: {', '.join(parts) or 'no changes'}."
+
+
+def _compare(rendering: Rendering, folder: Path) -> str:
+    from kubewright.build.output import compare
+
+    added, changed, removed = compare(folder, rendering.state.name, rendering.texts())
+    for names, fault in ((added, "is missing"), (changed, "differs"), (removed, "is no longer built")):
+        for name in names:
+            click.echo(f"{folder / name}: error: this file {fault}", err=True)
+    if added or changed or removed:
+        click.echo(f"{folder} is stale. Run the build without --check.", err=True)
+        sys.exit(1)
+    return f"{folder} is up to date."

@@ -1,0 +1,53 @@
+"""Ingresses."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Unpack
+
+from kubewright.api.core_v1 import Secret
+from kubewright.api.networking_v1 import Ingress, IngressClass
+from kubewright.make._objects import Json, Meta, assemble, expect, given, mistake, same_namespace
+from kubewright.make._services import Backend
+
+
+def ingress(
+    name: str,
+    *,
+    hostname: str | None = None,
+    backend: Backend | None = None,
+    paths: Mapping[str, Backend] | None = None,
+    tls: Secret | None = None,
+    ingress_class: str | IngressClass | None = None,
+    **meta: Unpack[Meta],
+) -> Ingress:
+    """An Ingress for one host, or for any. `paths` maps prefixes to ports, and `backend` takes the prefix `/`."""
+    owner = f"Ingress {name}"
+    routes = dict(paths or {})
+    if backend is not None and routes.setdefault("/", backend) is not backend:
+        raise mistake(f"{owner} has both backend= and the path /")
+    if not routes:
+        raise mistake(f"{owner} needs backend= or paths=")
+    entries = [_path(owner, prefix, target, meta) for prefix, target in routes.items()]
+    if ingress_class is not None and not isinstance(ingress_class, str):
+        expect(ingress_class, "ingress_class", IngressClass)
+        ingress_class = ingress_class.name
+    spec = given(ingressClassName=ingress_class, rules=[given(host=hostname, http={"paths": entries})])
+    if tls is not None:
+        expect(tls, "tls", Secret)
+        same_namespace(tls, meta, owner)
+        spec["tls"] = [given(hosts=[hostname] if hostname else None, secretName=tls.name)]
+    return assemble(Ingress, name, meta, {"spec": spec})
+
+
+def _path(owner: str, prefix: str, backend: Backend, meta: Meta) -> Json:
+    expect(backend, "a backend, from make.port(),", Backend)
+    same_namespace(backend.service, meta, owner)
+    if not prefix.startswith("/"):
+        raise mistake(f"{owner}: the path {prefix!r} must start with /")
+    port = {"name" if isinstance(backend.port, str) else "number": backend.port}
+    return {
+        "path": prefix,
+        "pathType": "Prefix",
+        "backend": {"service": {"name": backend.service.name, "port": port}},
+    }

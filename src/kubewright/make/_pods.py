@@ -1,0 +1,63 @@
+"""What other objects need to know of a workload: how to select its Pods, and their ports."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeAlias
+
+from kubewright.api._workloads import TEMPLATE_PATHS
+from kubewright.make._marks import stub_of
+from kubewright.make._objects import Json, mistake, title
+from kubewright.make._workloads import NAME_LABEL
+from kubewright.model.json import clone
+from kubewright.model.resource import Resource
+from kubewright.model.view import peek
+
+if TYPE_CHECKING:
+    from kubewright.api.apps_v1 import DaemonSet, Deployment, ReplicaSet, StatefulSet
+    from kubewright.api.batch_v1 import CronJob, Job
+    from kubewright.api.core_v1 import Pod
+
+Workload: TypeAlias = "Pod | Deployment | StatefulSet | DaemonSet | ReplicaSet | Job | CronJob"
+
+_PATHS = {("", "Pod"): (), **TEMPLATE_PATHS}
+
+
+def expect_workload(value: object, what: str) -> None:
+    if not isinstance(value, Resource) or _path(value) is None:
+        found = title(value) if isinstance(value, Resource) else type(value).__name__
+        raise mistake(f"{what} must be a Pod or a workload such as a Deployment, not {found}")
+
+
+def _path(obj: Resource) -> tuple[str, ...] | None:
+    return _PATHS.get((obj.api_version.rpartition("/")[0], obj.kind))
+
+
+def _template(workload: Resource) -> Json:
+    node: Json = peek(workload)
+    for step in _path(workload) or ():
+        node = node.get(step) or {}
+    return node
+
+
+def selector_of(workload: Resource) -> Json:
+    """A label selector for a workload's Pods, which no inherited label changes."""
+    selector = (peek(workload).get("spec") or {}).get("selector")
+    if selector:
+        copy: Json = clone(selector)
+        return {"matchLabels": copy} if workload.kind == "ReplicationController" else copy
+    labels = (_template(workload).get("metadata") or {}).get("labels")
+    if not labels:
+        reason = "is external, so its labels are unknown" if stub_of(workload) else "has no labels"
+        raise mistake(f"{title(workload)} {reason}, and its Pods cannot be selected")
+    return {"matchLabels": {NAME_LABEL: labels[NAME_LABEL]} if NAME_LABEL in labels else dict(labels)}
+
+
+def ports_of(workload: Resource) -> list[Json]:
+    """The ports of a workload's containers and sidecars."""
+    spec = _template(workload).get("spec") or {}
+    sidecars = [c for c in spec.get("initContainers") or () if c.get("restartPolicy") == "Always"]
+    return [port for c in (*(spec.get("containers") or ()), *sidecars) for port in c.get("ports") or ()]
+
+
+def named_ports(workload: Resource) -> dict[str, Json]:
+    return {port["name"]: port for port in ports_of(workload) if port.get("name")}

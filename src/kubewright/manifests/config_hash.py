@@ -1,0 +1,51 @@
+"""The annotation that makes a workload restart when the config that it uses changes."""
+
+from __future__ import annotations
+
+import json
+from hashlib import sha256
+
+from kubewright.manifests.inheritance import annotated
+from kubewright.references.finder import references
+from kubewright.references.identity import Key
+from kubewright.references.reading import Json, mapping
+from kubewright.references.table import CONFIG_MAP, POD_SPECS, SECRET
+
+ANNOTATION = "kubewright.dev/config-hash"
+
+
+class Configs:
+    """The ConfigMaps and Secrets of a build. Each value is hashed once, however many workloads use it."""
+
+    def __init__(self) -> None:
+        self._objects: dict[Key, Json] = {}
+        self._digests: dict[Key, dict[str, str]] = {}
+
+    def offer(self, key: Key, raw: Json) -> None:
+        if key[:2] in (CONFIG_MAP, SECRET):
+            self._objects.setdefault(key, raw)
+
+    def stamped(self, key: Key, workload: Json) -> Json:
+        """A copy of `workload` with the hash on its Pods, or itself if it uses no config that is known here."""
+        used = set()
+        for reference in references(workload, key):
+            # Running Pods do not need a new pull secret.
+            if reference.target[:2] in (CONFIG_MAP, SECRET) and "imagePullSecrets" not in reference.path:
+                digests = self._digests_of(reference.target)
+                for name in reference.keys or digests:
+                    if name in digests:
+                        used.add(f"{reference.target.kind}/{reference.target.name}/{name}={digests[name]}")
+        if not used:
+            return workload
+        digest = sha256("\n".join(sorted(used)).encode(errors="surrogatepass")).hexdigest()[:16]
+        return annotated(workload, POD_SPECS[key[:2]][:-1], {ANNOTATION: digest})
+
+    def _digests_of(self, key: Key) -> dict[str, str]:
+        if key not in self._digests:
+            raw = self._objects.get(key) or self._objects.get(key._replace(namespace=None))
+            self._digests[key] = {
+                name: sha256(json.dumps(value).encode()).hexdigest()
+                for field in ("binaryData", "data", "stringData")
+                for name, value in mapping(raw, field).items()
+            }
+        return self._digests[key]

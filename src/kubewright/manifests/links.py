@@ -1,0 +1,48 @@
+"""Joining each `ref()` to the object that it names, once every object is there."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kubewright.make._marks import stub_of
+from kubewright.manifests.state import State, key_of
+from kubewright.model.resource import Resource, origin
+from kubewright.model.source import Location
+from kubewright.model.spelling import hint
+from kubewright.references.identity import Key
+
+
+class Unresolved(NamedTuple):
+    key: Key
+    location: Location | None
+    reason: str
+
+
+def link(state: State) -> list[Unresolved]:
+    """Complete the objects that were built on a stand-in. Doing it again changes nothing."""
+    unresolved = []
+    # Services last: one may itself be waiting for its workload's selector and ports.
+    for stand_in in sorted(state.references, key=lambda obj: obj.kind == "Service"):
+        key, stub = key_of(stand_in), stub_of(stand_in)
+        found = state.find(key)
+        if len(found) > 1 and len({obj.namespace for obj in found}) > 1:
+            homes = ", ".join(sorted({obj.namespace or "none" for obj in found}))
+            unresolved.append(
+                Unresolved(key, origin(stand_in), f"is in several namespaces ({homes}); name one")
+            )
+        elif not found:
+            unresolved.append(Unresolved(key, origin(stand_in), _why_absent(state, key)))
+        elif stub and stub.waiting:
+            target: Resource = found[0]
+            for fill in stub.waiting:
+                fill(target if isinstance(target, type(stand_in)) else type(stand_in).wrap(target.raw))
+    return unresolved
+
+
+def _why_absent(state: State, key: Key) -> str:
+    for other in state.named.get((key.group, key.kind, key.name), ()):
+        return f"is referred to, but the world has it in namespace {other.namespace}"
+    names = [name for group, kind, name in state.named if (group, kind) == key[:2]]
+    return (
+        f"is referred to but never added; add it, or declare it with world.external().{hint(key.name, names)}"
+    )

@@ -1,0 +1,81 @@
+"""The order in which objects can be applied in one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from heapq import heapify, heappop, heappush
+from typing import TypeVar
+
+from kubewright.api._catalog import is_namespaced
+from kubewright.references.identity import Key
+
+T = TypeVar("T")
+
+# Each stage is needed by, or must be in force before, the stages below it.
+_STAGES = (
+    "Namespace",
+    "CustomResourceDefinition",
+    "ResourceQuota LimitRange PriorityClass RuntimeClass StorageClass IngressClass GatewayClass NetworkPolicy",
+    "ServiceAccount",
+    "ConfigMap Secret",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "ClusterRole Role",
+    "ClusterRoleBinding RoleBinding",
+    # Before workloads, since a Pod is only told of the Services that exist when it starts.
+    "Service",
+    "Pod ReplicationController ReplicaSet Deployment StatefulSet DaemonSet Job CronJob",
+    "*",
+    # These put the cluster's own requests in the hands of Pods that may not run yet.
+    "APIService ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding MutatingWebhookConfiguration ValidatingWebhookConfiguration",
+)
+_RANKS = {kind: rank for rank, kinds in enumerate(_STAGES) for kind in kinds.split()}
+
+
+def rank(key: Key) -> int:
+    """Lower goes first. A custom kind that shares a built-in's name is not taken for it."""
+    is_built_in = is_namespaced(f"{key.group}/v1", key.kind) is not None
+    return _RANKS.get(key.kind if is_built_in else "*", _RANKS["*"])
+
+
+def intercepts(key: Key) -> bool:
+    """Whether an object, once applied, has a say in later requests."""
+    return rank(key) > _RANKS["*"]
+
+
+def ordered(
+    items: Sequence[T], priority: Callable[[T], int], after: dict[int, set[int]]
+) -> tuple[list[T], list[T]]:
+    """`items` by priority and then as given, but each after those that `after` names, by position.
+
+    The second list has the items that are in, or behind, a cycle.
+    """
+    waiting = {position: set(earlier) for position, earlier in after.items() if earlier}
+    unblocks: dict[int, list[int]] = {}
+    for position, earlier in waiting.items():
+        for other in earlier:
+            unblocks.setdefault(other, []).append(position)
+    ready = [(priority(item), position) for position, item in enumerate(items) if position not in waiting]
+    heapify(ready)
+    result = []
+    while ready:
+        _, position = heappop(ready)
+        result.append(items[position])
+        for later in unblocks.get(position, ()):
+            waiting[later].remove(position)
+            if not waiting[later]:
+                del waiting[later]
+                heappush(ready, (priority(items[later]), later))
+    return result, [items[position] for position in sorted(waiting)]
+
+
+def prerequisites(keys: Sequence[Key], defined: dict[tuple[str, str], int]) -> dict[int, set[int]]:
+    """By position, the Namespace and the CRD that the API server must have before it takes each object."""
+    namespaces = {key.name: position for position, key in enumerate(keys) if key[:2] == ("", "Namespace")}
+    needs = {}
+    for position, key in enumerate(keys):
+        found = (namespaces.get(key.namespace or ""), defined.get(key[:2]))
+        if earlier := {other for other in found if other is not None and other != position}:
+            needs[position] = earlier
+    return needs

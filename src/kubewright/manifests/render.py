@@ -1,0 +1,215 @@
+"""Finishing a world's objects. The user's own objects are not changed, so a second rendering is the same."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from kubewright.errors import DefinitionError
+from kubewright.make._marks import restarts, stub_of
+from kubewright.manifests import order
+from kubewright.manifests.config_hash import Configs
+from kubewright.manifests.inheritance import Inherited, annotated, inherit, inherited
+from kubewright.manifests.links import Unresolved, link
+from kubewright.manifests.paths import KUSTOMIZATION
+from kubewright.manifests.provenance import Provenance
+from kubewright.manifests.scope import run_hook
+from kubewright.manifests.state import Member, State, key_of
+from kubewright.model.resource import Resource
+from kubewright.model.source import Document, Location
+from kubewright.model.view import peek
+from kubewright.model.yaml_writer import dump, dump_all
+from kubewright.references.identity import External, Key, identify
+from kubewright.references.reading import Json, mapping, text
+
+if TYPE_CHECKING:
+    from kubewright.manifests.world import World
+
+HEADER = "# Written by kubewright build. Edit the source, not this file.\n"
+
+_CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+
+
+@dataclass(eq=False, slots=True)
+class Item:
+    """A finished object. `raw` may share parts with the user's object, so it is only ever read."""
+
+    member: Member
+    raw: Json
+    key: Key
+    needs: list[Item] = field(default_factory=list)
+
+    @property
+    def file(self) -> str:
+        return self.member.level.file
+
+    @property
+    def document(self) -> Document:
+        return Document(self.raw, self.member.location)
+
+
+@dataclass(eq=False)
+class Rendering:
+    """A world's finished objects. `items` are those to be written, in the order to apply them.
+
+    `unplaced` are of kinds whose scope nothing tells, and were given a namespace on trust.
+    """
+
+    state: State
+    items: list[Item]
+    unwritten: list[Document]
+    externals: list[External]
+    unresolved: list[Unresolved]
+    unplaced: list[Item]
+
+    @property
+    def documents(self) -> list[Document]:
+        return [item.document for item in self.items]
+
+    @property
+    def notes(self) -> list[tuple[Location, str]]:
+        """What `include` left out, and the like."""
+        return list(dict.fromkeys(self.state.notes))
+
+    def files(self) -> dict[str, list[Item]]:
+        """The files that have anything to write, each after the files that it needs, where that can be."""
+        files: dict[str, list[Item]] = {name: [] for name in self.state.files}
+        for item in self.items:
+            files[item.file].append(item)
+        names = [name for name, items in files.items() if items]
+        positions = {name: position for position, name in enumerate(names)}
+        after = {
+            position: {positions[need.file] for item in files[name] for need in item.needs} - {position}
+            for position, name in enumerate(names)
+        }
+        done, tangled = order.ordered(names, lambda name: order.intercepts(files[name][-1].key), after)
+        return {name: files[name] for name in done + tangled}
+
+    def texts(self) -> dict[str, str]:
+        """The text of each file, by name."""
+        texts = {name: HEADER + self._text(name, items) for name, items in self.files().items()}
+        if self.state.kustomization:
+            listing = {
+                "apiVersion": "kustomize.config.k8s.io/v1beta1",
+                "kind": "Kustomization",
+                "sortOptions": {"order": "fifo"},
+                "resources": list(texts),
+            }
+            texts[KUSTOMIZATION] = HEADER + dump(listing)
+        return texts
+
+    def stream(self) -> str:
+        """Every object in one text, in the order to apply them."""
+        runs = groupby(self.items, lambda item: item.file)
+        return "---\n".join(self._text(name, list(items)) for name, items in runs)
+
+    def _text(self, name: str, items: list[Item]) -> str:
+        written = dump_all(item.raw for item in items)
+        level, location = self.state.files[name]
+        for hook in level.hooks_for("write"):
+            answer = hook(name, written)
+            if not isinstance(answer, str | None):
+                raise DefinitionError(
+                    f"an on_write hook returns text or None, not {type(answer).__name__}", location
+                )
+            written = written if answer is None else answer if answer.endswith("\n") else answer + "\n"
+        return written
+
+
+def render(world: World) -> Rendering:
+    """Inherit, run hooks, hash config and sort. Raises DefinitionError for `after=` that cannot be met."""
+    state = world._state
+    unresolved = link(state)
+    state.rendering = True
+    try:
+        items = list(_finished(state))
+    finally:
+        state.rendering = False
+    if state.restart_on_change:
+        _hash_config(items)
+    defined = _scopes(state)
+    return Rendering(
+        state,
+        items=_in_order(state, [item for item in items if item.member.write]),
+        unwritten=[item.document for item in items if not item.member.write],
+        externals=[_external(stand_in) for stand_in in state.externals],
+        unresolved=unresolved,
+        unplaced=[item for item in items if item.member.placed and item.key[:2] not in defined],
+    )
+
+
+def _defines(raw: Json) -> tuple[str, str]:
+    spec = mapping(raw, "spec")
+    return text(spec, "group"), text(mapping(spec, "names"), "kind")
+
+
+def _scopes(state: State) -> dict[tuple[str, str], str]:
+    """The scope of each kind that a CRD of the world defines."""
+    definitions = [peek(obj) for name, found in state.named.items() if name[:2] == _CRD for obj in found]
+    return {_defines(raw): text(mapping(raw, "spec"), "scope") for raw in definitions}
+
+
+def _finished(state: State) -> Iterator[Item]:
+    scopes, passed_down = _scopes(state), cache(inherited)
+    provenance = Provenance(state) if state.provenance else None
+    for member in state.members:
+        raw = _complete(member, scopes, passed_down(member.level))
+        if provenance:
+            raw = annotated(raw, (), provenance.of(member))
+        if hooks := member.level.hooks_for("build"):
+            copy = deepcopy(type(member.obj).wrap(raw))
+            if not all(run_hook(hook, copy) for hook in hooks):
+                continue
+            raw = peek(copy)
+        yield Item(member, raw, identify(raw))
+
+
+def _complete(member: Member, scopes: dict[tuple[str, str], str], passed: Inherited) -> Json:
+    obj = member.obj
+    raw: Json = peek(obj)
+    if "apiVersion" not in raw or "kind" not in raw:
+        raw = {"apiVersion": obj.api_version, "kind": obj.kind} | raw
+    group_kind = (text(raw, "apiVersion").rpartition("/")[0], text(raw, "kind"))
+    if member.placed and scopes.get(group_kind) == "Cluster":
+        raw = raw | {"metadata": {k: v for k, v in mapping(raw, "metadata").items() if k != "namespace"}}
+    return inherit(raw, group_kind, passed)
+
+
+def _hash_config(items: list[Item]) -> None:
+    configs = Configs()
+    for item in items:
+        configs.offer(item.key, item.raw)
+    for item in items:
+        if item.key.group == "apps" and restarts(item.member.obj):
+            item.raw = configs.stamped(item.key, item.raw)
+
+
+def _in_order(state: State, items: list[Item]) -> list[Item]:
+    defined = {_defines(item.raw): position for position, item in enumerate(items) if item.key[:2] == _CRD}
+    needs = order.prerequisites([item.key for item in items], defined)
+    positions = {id(item.member.obj): position for position, item in enumerate(items)}
+    for position, item in enumerate(items):
+        for earlier in item.member.after:
+            found = [earlier] if id(earlier) in positions else state.find(key_of(earlier))
+            if not found and not stub_of(earlier):
+                message = f"{item.key} comes after {key_of(earlier)}, which is not in the world"
+                raise DefinitionError(message, item.member.location)
+            needs.setdefault(position, set()).update(
+                positions[id(obj)] for obj in found if id(obj) in positions
+            )
+        item.needs = [items[other] for other in sorted(needs.get(position, ()))]
+    done, tangled = order.ordered(items, lambda item: order.rank(item.key), needs)
+    if culprits := [item for item in tangled if item.member.after]:
+        names = ", ".join(str(item.key) for item in culprits[:5])
+        raise DefinitionError(f"after= goes in a circle, through {names}", culprits[0].member.location)
+    return done
+
+
+def _external(stand_in: Resource) -> External:
+    raw = peek(stand_in)
+    keys = tuple(raw["data"]) if "data" in raw else None
+    return External(key_of(stand_in), keys, mapping(raw, "spec").get("ports"))

@@ -1,0 +1,246 @@
+"""Files and sections, and what they share with the world above them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from kubewright.api._catalog import typed
+from kubewright.make._marks import Stub, mark_stub, stub_of
+from kubewright.make._objects import expect, mistake, several, text_map, title
+from kubewright.make._sources import beside_caller
+from kubewright.manifests.state import Level, Member, Stage, State, key_of, known_scope
+from kubewright.model.resource import Resource, origin, set_origin
+from kubewright.model.source import Document, Location, caller
+
+if TYPE_CHECKING:
+    from kubewright.api.core_v1 import Namespace
+
+R = TypeVar("R", bound=Resource)
+ObjectHook = TypeVar("ObjectHook", bound=Callable[[Any], bool | None])
+TextHook = TypeVar("TextHook", bound=Callable[[str, str], str | None])
+
+Metadata = Mapping[str, str | None]
+
+
+class Scope:
+    """What a world, a file and a section can all do."""
+
+    def __init__(self, name: str, state: State, level: Level) -> None:
+        self._name = name
+        self._state = state
+        self._level = level
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def namespace(self) -> str | None:
+        """The namespace for objects that have none."""
+        return self._level.namespace
+
+    @overload
+    def objects(self) -> list[Resource]: ...
+    @overload
+    def objects(self, kind: type[R]) -> list[R]: ...
+    def objects(self, kind: type[Resource] = Resource) -> list[Any]:
+        """The very objects that were added here or further in, in that order."""
+        members = self._state.members
+        return [m.obj for m in members if isinstance(m.obj, kind) and self._level in m.level.outward()]
+
+    def ref(self, kind: type[R], name: str, *, namespace: str | None = None) -> R:
+        """An object anywhere in the world, by kind and name, in this scope's namespace unless told otherwise.
+
+        If it was added already, this is that very object. Otherwise it is a stand-in to give to builders, whose
+        keys and ports are checked in the build. The build fails if the object never comes.
+        """
+        stand_in = self._stand_in(kind, name, namespace)
+        found = self._state.find(key_of(stand_in))
+        if len(found) == 1:
+            return found[0] if isinstance(found[0], kind) else kind.wrap(found[0].raw)
+        mark_stub(stand_in, Stub(waiting=[]))
+        self._state.references.append(stand_in)
+        return stand_in
+
+    def on_add(self, hook: ObjectHook) -> ObjectHook:
+        """Call `hook(obj)` on each object added from now on. It may edit it, or return False to drop it."""
+        return self._hook("add", hook)
+
+    def on_build(self, hook: ObjectHook) -> ObjectHook:
+        """Call `hook(obj)` in each build, on a copy that has its inherited metadata and is not yet checked.
+
+        It may edit the copy, or return False to drop it. Inner hooks run before outer ones.
+        """
+        return self._hook("build", hook)
+
+    def _hook(self, stage: Stage, hook: Any) -> Any:
+        if not callable(hook):
+            raise mistake(f"on_{stage} takes a function, not {type(hook).__name__}")
+        self._level.hooks.setdefault(stage, []).append(hook)
+        return hook
+
+    def _stand_in(self, kind: type[R], name: str, namespace: str | None) -> R:
+        if not isinstance(kind, type) or not hasattr(kind, "__kind__"):
+            raise mistake(
+                "the kind must be a class such as ConfigMap; kind() makes one for a kind with no types"
+            )
+        if namespace is not None and not kind.__kind__.namespaced:
+            raise mistake(f"a {kind.__kind__.kind} has no namespace")
+        expect(name, "a name", str)
+        return kind(name=name, namespace=(namespace or self.namespace) if kind.__kind__.namespaced else None)
+
+    def _inner(
+        self,
+        file: str,
+        namespace: str | Namespace | None,
+        labels: Metadata | None,
+        annotations: Metadata | None,
+        write: bool,
+    ) -> Level:
+        level = new_level(self._level, file, namespace, labels, annotations)
+        level.namespace = level.namespace or self.namespace
+        level.write = write and self._level.write
+        return level
+
+
+def new_level(
+    parent: Level | None,
+    file: str,
+    namespace: str | Namespace | None,
+    labels: Metadata | None,
+    annotations: Metadata | None,
+) -> Level:
+    if isinstance(namespace, Resource) and namespace.kind == "Namespace":
+        namespace = namespace.name
+    if namespace is not None and not isinstance(namespace, str):
+        raise mistake(f"namespace must be a name or a Namespace, not {type(namespace).__name__}")
+    # None is kept: it stops a key from further out.
+    own_labels = {**(labels or {}), **text_map(labels, "labels")}
+    own_annotations = {**(annotations or {}), **text_map(annotations, "annotations")}
+    return Level(parent, file, namespace, own_labels, own_annotations, write=True)
+
+
+class Section(Scope):
+    """A group of objects inside a file, with a namespace, metadata and hooks of its own."""
+
+    def section(
+        self,
+        name: str,
+        *,
+        namespace: str | Namespace | None = None,
+        labels: Metadata | None = None,
+        annotations: Metadata | None = None,
+        write: bool = True,
+    ) -> Section:
+        """A group inside this one, with the options of `World.file`."""
+        return Section(
+            name, self._state, self._inner(self._level.file, namespace, labels, annotations, write)
+        )
+
+    def add(self, obj: R, *, write: bool = True, after: Sequence[Resource] = ()) -> R:
+        """Keep this very object, so that later edits count, and return it.
+
+        It gets this scope's namespace if its kind is namespaced and it has none. With `write=False` it can be
+        referred to but is not in the output. It is written after the objects in `after`, whatever their kinds.
+        """
+        expect(obj, "what is added", Resource)
+        if stub_of(obj):
+            raise mistake(
+                f"{title(obj)} only stands for an object that is made elsewhere, and cannot be added"
+            )
+        if self._state.rendering:
+            raise mistake("an on_build hook cannot add objects, or each build would differ; use on_add")
+        after = several(after, "after")
+        for earlier in after:
+            expect(earlier, "an item of after", Resource)
+        level, scope = self._level, known_scope(obj)
+        placed = level.namespace is not None and scope is not False and obj.namespace is None
+        if placed:
+            _place(obj, level.namespace)
+        if all(run_hook(hook, obj) for hook in level.hooks_for("add")):
+            location = origin(obj) or caller()
+            member = Member(obj, level, location, write and level.write, after, placed and scope is None)
+            self._state.members.append(member)
+            self._state.index(obj)
+        return obj
+
+    def add_all(self, objects: Iterable[R], *, write: bool = True, after: Sequence[Resource] = ()) -> list[R]:
+        """`add` each of several objects."""
+        return [self.add(obj, write=write, after=after) for obj in several(objects, "objects")]
+
+    def include(self, *paths: str | os.PathLike[str], write: bool = True) -> list[Resource]:
+        """Add the objects in YAML or JSON files and folders, relative to the calling file, and return them.
+
+        Built-in kinds are typed, and others are `Object`. They change only by what they inherit here.
+        """
+        from kubewright.model.files import read_objects
+
+        found = [beside_caller(path).absolute() for path in paths]
+        return self._add_documents(read_objects(found, note=self._note), write)
+
+    def include_chart(
+        self,
+        chart: str | os.PathLike[str],
+        *,
+        release: str,
+        values: Mapping[str, object] | None = None,
+        version: str | None = None,
+        repository: str | None = None,
+        hooks: bool = True,
+        write: bool = True,
+    ) -> list[Resource]:
+        """Add what `helm template` makes of a chart, CRDs included and tests left out, and return it.
+
+        `chart` is a path relative to the calling file, an `oci://` address, or a name in `repository`. A remote
+        chart needs its `version`. Helm's hooks become ordinary objects, unless `hooks` is False.
+        """
+        from kubewright.manifests.helm import Release, template
+
+        wanted = Release(os.fspath(chart), release, self.namespace, values or {}, version, repository, hooks)
+        return self._add_documents(template(wanted, self._note), write)
+
+    def _add_documents(self, documents: list[Document], write: bool) -> list[Resource]:
+        objects = [typed(document.raw) for document in documents]
+        for obj, document in zip(objects, documents, strict=True):
+            set_origin(obj, document.location)
+        return self.add_all(objects, write=write)
+
+    def _note(self, location: Location, message: str) -> None:
+        self._state.notes.append((location, message))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+
+class File(Section):
+    """One YAML file of the output."""
+
+    def on_write(self, hook: TextHook) -> TextHook:
+        """Call `hook(file_name, text)` on the finished YAML. What it returns is written, and is not checked."""
+        self._hook("write", hook)
+        return hook
+
+
+def _place(obj: Resource, namespace: str | None) -> None:
+    obj.namespace = namespace
+    # Beside the name, where people look for it.
+    metadata = obj.metadata.raw
+    for key in [key for key in metadata if key not in ("name", "generateName", "namespace")]:
+        metadata[key] = metadata.pop(key)
+
+
+def run_hook(hook: Callable[[Any], object], obj: Resource) -> bool:
+    """Whether to keep `obj`."""
+    answer = hook(obj)
+    if answer is None or isinstance(answer, bool) or answer is obj:
+        return answer is not False
+    if close := getattr(answer, "close", None):
+        close()
+    code = getattr(hook, "__code__", None)
+    error = mistake(
+        f"a hook edits its object in place and returns None or False, not {type(answer).__name__}"
+    )
+    error.location = Location(code.co_filename, code.co_firstlineno) if code else error.location
+    raise error
