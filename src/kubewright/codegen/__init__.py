@@ -1,6 +1,9 @@
 """Schemas to Python, and Python to schemas.
 
-`schemas` reads OpenAPI into the description in `classes`, `naming` names its parts and `source` writes it
-as a module. `builtin` drives them for `kubewright.api`, and `importer` for a user's CRDs. In the other
-direction `crd` turns classes into CustomResourceDefinitions, with the schemas that `structural` gives.
+`schemas` and `inline` read OpenAPI into the description in `classes`, and `source` writes that as a module,
+with `naming` and `literals`. `builtin` and `gateway` drive them for `kubewright.api`; `importer` does for a
+user's CRDs, once `well_formed` has passed them, and `package` puts the result on disk.
+
+In the other direction `crd` turns classes into CustomResourceDefinitions, with the schemas that `structural`
+gives and the docstrings that `descriptions` finds. `scaffold` is the first file of a new kind.
 """

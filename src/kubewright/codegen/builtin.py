@@ -28,8 +28,12 @@ GroupVersionKind = tuple[str, str, str]
 async def fetch(get: Callable[[str], Awaitable[Any]]) -> dict[str, Any]:
     """The documents that `generate` reads, by path. `get` gives the JSON at a path of the server."""
     documents = {path: await get(path) for path in ("/version", "/apis")}
-    served = [version for group in documents["/apis"]["groups"] for version in group["versions"]]
-    for root in ("/api/v1", *(f"/apis/{version['groupVersion']}" for version in served)):
+    # Listed second, so that it covers every custom group that discovery has shown.
+    crds = await get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
+    custom = {crd["spec"]["group"] for crd in crds["items"]}
+    groups = [group for group in documents["/apis"]["groups"] if group["name"] not in custom]
+    served = [version["groupVersion"] for group in groups for version in group["versions"]]
+    for root in ("/api/v1", *(f"/apis/{group_version}" for group_version in served)):
         documents[root] = await get(root)
         documents[f"/openapi/v3{root}"] = await get(f"/openapi/v3{root}")
     return documents

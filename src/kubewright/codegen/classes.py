@@ -21,6 +21,9 @@ class Type:
     item: Type | None = None
     constraints: dict[str, Any] = field(default_factory=dict)
 
+    def depth(self) -> int:
+        return self.item.depth() + 1 if self.item else 0
+
     def innermost(self) -> Type:
         return self.item.innermost() if self.item else self
 

@@ -102,13 +102,19 @@ def _definition(classes: list[type[Resource]], descriptions: Descriptions) -> Cu
         "categories": list(dict.fromkeys(name for each in servings for name in each.categories)),
     }
     annotations = dict(pair for each in servings for pair in each.annotations)
+    versions = [_version(cls, cls is stored, descriptions) for cls in classes]
+    if len({each.selectable_fields for each in servings}) > 1 and all(
+        version["schema"] == versions[0]["schema"] for version in versions
+    ):
+        # The API server refuses this, with a message that does not say why.
+        raise _mistake(classes[-1], "versions that share a schema need the same selectable_fields=")
     crd = CustomResourceDefinition(name=f"{kind.plural}.{kind.group}")
     crd.metadata.annotations = annotations or None
     crd.raw["spec"] = {
         "group": kind.group,
         "names": _present(names),
         "scope": "Namespaced" if kind.namespaced else "Cluster",
-        "versions": [_version(cls, cls is stored, descriptions) for cls in classes],
+        "versions": versions,
     }
     if not is_ours(stored):
         set_origin(crd, defined_at(stored))

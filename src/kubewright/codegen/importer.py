@@ -75,7 +75,7 @@ def _with_top_level(schema: Schema) -> Schema:
     """Give a kind that takes any field a spec and a status, so that there is something to write to."""
     if not schema.get(PRESERVE):
         return schema
-    anything = {"type": "object", PRESERVE: True}
+    anything = {PRESERVE: True}
     return schema | {"properties": {"spec": anything, "status": anything} | (schema.get("properties") or {})}
 
 

@@ -10,6 +10,8 @@ from kubewright.codegen.naming import escaped, pascal, unused
 from kubewright.codegen.schemas import PRESERVE, RESOURCE_FIELDS, Path, Reader, Schema
 
 OBJECT_META = Class("ObjectMeta", "kubewright.api.meta_v1")
+_MAX_DEPTH = 16
+_VAGUE = ("Config", "Item", "Metadata", "Spec", "Status")
 
 
 class InlineReader(Reader):
@@ -20,6 +22,7 @@ class InlineReader(Reader):
         self._kinds: list[Class] = []
         self._by_content: dict[str, Class] = {}
         self._paths: dict[Class, list[Path]] = {}
+        self._collections: set[Path] = set()
 
     def add(self, kind: str, schema: Schema) -> Class:
         """The class of a resource, to which the caller gives a base and options."""
@@ -34,6 +37,13 @@ class InlineReader(Reader):
     def chosen_name(self, path: Path) -> str:
         """The name that the class at `path` must have, or the empty string to have one derived."""
         return ""
+
+    def type(self, schema: Schema, path: Path) -> Type:
+        found = super().type(schema, path)
+        if found.item:
+            self._collections.add(path)
+        # Python's parser has a limit on nested brackets.
+        return found if found.depth() <= _MAX_DEPTH else Type("scalar", ("Any",))
 
     def model(self, schema: Schema, path: Path) -> Class:
         made = Class(self.chosen_name(path), self._module, doc=self.kept(schema).get("description") or "")
@@ -61,25 +71,23 @@ class InlineReader(Reader):
         taken = {made.name for made in (*self._kinds, *self._paths)}
         for made, paths in sorted(self._paths.items(), key=lambda entry: min(map(_depth, entry[1]))):
             if not made.name:
-                names = [escaped(name) for name in _candidates(paths)]
+                names = [escaped(name) for name in self._candidates(paths)]
                 made.name = next((name for name in names if name not in taken), "") or unused(names[0], taken)
                 taken.add(made.name)
         return [*self._kinds, *self._paths]
 
+    def _candidates(self, paths: list[Path]) -> Iterator[str]:
+        """Names from the shortest up: the kind, if only one has the class, and ever more of its path."""
+        uses = Counter(path[-1] for path in paths)
+        path = min(paths, key=lambda path: (-uses[path[-1]], _depth(path)))
+        kind = path[0]
+        parts = [pascal(path[i], singular=path[: i + 1] in self._collections) for i in range(1, len(path))]
+        shared = any(other[0] != kind for other in paths)
+        for prefix in ("", kind) if shared else (kind,):
+            for count in range(1 if prefix or parts[-1] not in _VAGUE else 2, min(len(parts), 3) + 1):
+                tail = "".join(parts[-count:])
+                yield tail if tail.startswith(prefix) and tail != prefix else prefix + tail
+
 
 def _depth(path: Path) -> tuple[int, Path]:
     return len(path), path
-
-
-def _candidates(paths: list[Path]) -> Iterator[str]:
-    """Names from the shortest up: the kind, if only one has the class, and ever more of its path."""
-    uses = Counter(path[-1] for path in paths)
-    kind, *steps = min(paths, key=lambda path: (-uses[path[-1]], _depth(path)))
-    if len(steps) > 1 and steps[0] == "spec":
-        del steps[0]
-    parts = [pascal(step, singular=True) for step in steps]
-    shared = any(path[0] != kind for path in paths)
-    for prefix in ("", kind) if shared else (kind,):
-        for count in range(1, min(len(parts), 3) + 1):
-            tail = "".join(parts[-count:])
-            yield tail if tail.startswith(prefix) and tail != prefix else prefix + tail

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+WIDTH = 110
+
 
 class Call(NamedTuple):
     function: str
@@ -50,7 +52,7 @@ def docstring(text: str, indent: str) -> str:
     return "\n".join([f'{indent}"""{first}', *(line and indent + line for line in rest), f'{indent}"""'])
 
 
-def call(head: str, arguments: list[str], tail: str = "", width: int = 110) -> str:
+def call(head: str, arguments: list[str], tail: str = "", width: int = WIDTH) -> str:
     """`head(arguments)tail` on one line if it fits, else with an argument a line."""
     line = f"{head}({', '.join(arguments)}){tail}"
     if len(line) <= width:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from kubewright.codegen.classes import Class, Property, Type
-from kubewright.codegen.literals import call, docstring, keywords, literal, string
+from kubewright.codegen.literals import WIDTH, call, docstring, keywords, literal, string
 from kubewright.codegen.naming import attribute_names, snake
 from kubewright.model.view import RESERVED
 
@@ -17,7 +17,6 @@ _HOMES = {
     "typing": ("Annotated", "Any", "Literal"),
     "kubewright.model.view": ("Model",),
     "kubewright.model.resource": ("Resource",),
-    "kubewright.model.custom": ("Column", "CustomResource"),
 }
 _HOME = {name: module for module, names in _HOMES.items() for name in names}
 _FIELD_KEYWORDS = (
@@ -67,6 +66,11 @@ def _options(constraints: dict[str, Any]) -> dict[str, Any]:
     return options | ({"schema": rest} if rest else {})
 
 
+def _import(module: str, names: Iterable[str]) -> str:
+    line = f"from {module} import {', '.join(sorted(names))}"
+    return line if len(line) <= WIDTH else call(f"from {module} import ", sorted(names))
+
+
 class ModuleSource:
     """One module of classes. Whatever it imports takes an underscore if a class or a field has that name."""
 
@@ -88,6 +92,8 @@ class ModuleSource:
     def name(self, name: str, module: str | None = None) -> str:
         """What this module calls something that it imports."""
         module = module or _HOME.get(name, "kubewright.model.declare")
+        if module.startswith("kubewright.model.") and not self._module.startswith("kubewright."):
+            module = "kubewright.api.declare"
         if name in self._taken:
             self._imports[module].add(f"{name} as _{name}")
             return f"_{name}"
@@ -99,10 +105,7 @@ class ModuleSource:
         bodies = [self._class(made) for made in self._classes]
         exported = [made.name for made in self._classes]
         exported += [self.name(made.name, made.module) for made in also_exported]
-        imports = {
-            module: f"from {module} import {', '.join(sorted(names))}"
-            for module, names in sorted(self._imports.items())
-        }
+        imports = {module: _import(module, names) for module, names in sorted(self._imports.items())}
         head = [
             docstring(doc, ""),
             "from __future__ import annotations",

@@ -1,0 +1,295 @@
+"""Objects to the Python source of a world that builds them again."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+from kubewright.api import _catalog as catalog
+from kubewright.codegen import naming
+from kubewright.codegen.literals import docstring
+from kubewright.codegen.world_source_layout import Expression, call, lines, quoted
+from kubewright.codegen.world_source_names import Names
+from kubewright.codegen.world_source_values import Leftover, Values
+from kubewright.model.resource import Object, guess_plural
+from kubewright.model.source import Document
+from kubewright.model.yaml_writer import dump
+
+_ASSET_LINES = 20
+_ASSET_CHARACTERS = 2000
+# A constant must be longer than its name would be, and save about two lines in all.
+_CONSTANT_WIDTH = 45
+_CONSTANT_SAVING = 150
+
+
+class Link(NamedTuple):
+    """`node[field]` holds the name of the object at position `target`."""
+
+    node: Mapping[str, Any]
+    field: str
+    target: int
+
+
+class Absent(NamedTuple):
+    """An object that is needed, and is not in the input."""
+
+    group: str
+    kind: str
+    namespace: str | None
+    name: str
+    comment: str
+
+
+class Program(NamedTuple):
+    """Python source, and the text of the files in its folder of assets."""
+
+    source: str
+    assets: dict[str, str]
+
+
+def world_source(
+    name: str,
+    documents: Sequence[Document],
+    *,
+    links: Sequence[Sequence[Link]],
+    absent: Sequence[Absent],
+    assets: PurePath | None = None,
+) -> Program:
+    """A program whose `world` builds objects equal to `documents`, in files named after theirs.
+
+    `links` has the references of each document. With `assets`, a folder relative to the program, CRDs and
+    long texts are read from files there.
+    """
+    return _Writer(documents, assets).program(name, links, absent)
+
+
+def _metadata(raw: dict[str, Any], key: str) -> str:
+    value = (raw.get("metadata") or {}).get(key)
+    return value if isinstance(value, str) else ""
+
+
+def _plain_name(text: str) -> str:
+    return re.sub(r"[^\w.-]", "_", text, flags=re.ASCII).lstrip(".")[:100] or "_"
+
+
+def _targets_first(links: Sequence[Sequence[Link]]) -> Iterator[int]:
+    """Positions in order, except that an object comes before the first that names it."""
+    seen = set()
+    stack: list[tuple[int, Iterator[int]]] = [(-1, iter(range(len(links))))]
+    while stack:
+        position = next((position for position in stack[-1][1] if position not in seen), None)
+        if position is not None:
+            seen.add(position)
+            stack.append((position, (link.target for link in links[position])))
+        elif (position := stack.pop()[0]) >= 0:
+            yield position
+
+
+class _FileNames:
+    """Distinct names, also where a file system ignores case."""
+
+    def __init__(self) -> None:
+        self._taken = {"kustomization.yaml": 1}
+
+    def new(self, wanted: str) -> str:
+        name, path = wanted, PurePath(wanted)
+        while name.lower() in self._taken:
+            self._taken[wanted.lower()] += 1
+            name = path.with_stem(f"{path.stem}-{self._taken[wanted.lower()]}").as_posix()
+        self._taken[name.lower()] = 1
+        return name
+
+
+class _File:
+    """An output file. `namespace` is the one that it can give all of its objects."""
+
+    def __init__(self, name: str, namespace: str, count: int) -> None:
+        self.name, self.namespace, self.count = name, namespace, count
+        self.variable = ""
+
+
+class _Writer:
+    def __init__(self, documents: Sequence[Document], assets: PurePath | None) -> None:
+        self._documents = documents
+        self._folder = assets
+        self._names = Names()
+        self._values = Values(self._names, self._link, self._text_asset)
+        self._assets: dict[str, str] = {}
+        self._asset_names = _FileNames()
+        self._folder_variable = self._names.new("ASSETS")
+        self._kinds: dict[tuple[str, str], str] = {}
+        self._kind_lines: list[str] = []
+        self._definitions = dict(self._defined_kinds())
+        self._links: dict[tuple[int, str], str] = {}
+        self._written: set[Expression] = set()
+
+    def program(self, name: str, links: Sequence[Sequence[Link]], absent: Sequence[Absent]) -> Program:
+        world = call(self._names.imported("kubewright", "World"), quoted(name))
+        files = self._files()
+        targets = {link.target for each in links for link in each}
+        variables: dict[int, str] = {}
+        objects = []
+        for position in _targets_first(links):
+            raw, location = self._documents[position]
+            self._links = {
+                (id(node), field): f"{variables[target]}.name"
+                for node, field, target in links[position]
+                if target in variables
+            }
+            file = files[location.file]
+            method, expression, leftovers = self._object(raw, file)
+            if method == "add" and (leftovers or position in targets):
+                variables[position] = self._variable(raw)
+            objects.append((file, method, expression, variables.get(position, ""), leftovers))
+        # Only now is it known which values repeat.
+        blocks = [block for parts in objects for block in self._statements(*parts)]
+        externals = list(self._externals(absent))
+        folder = list(self._folder_lines())
+        sources = (
+            ", ".join(PurePath(file).name for file in files) if len(files) < 3 else f"{len(files)} files"
+        )
+        head = [
+            [docstring(f"Imported from {sources}.", "")],
+            list(self._names.import_lines()),
+            folder,
+            self._kind_lines,
+            list(lines("world = ", world)),
+            externals,
+        ]
+        return Program("\n\n".join("\n".join(block) for block in head + blocks if block) + "\n", self._assets)
+
+    def _defined_kinds(self) -> Iterator[tuple[tuple[str, str], tuple[str, bool]]]:
+        """The plural and scope of each kind whose CRD is in the input."""
+        for raw, _ in self._documents:
+            match raw:
+                case {
+                    "kind": "CustomResourceDefinition",
+                    "spec": {
+                        "group": str(group),
+                        "names": {"kind": str(kind), "plural": str(plural)},
+                    } as spec,
+                }:
+                    yield (group, kind), (plural, spec.get("scope") != "Cluster")
+
+    def _is_namespaced(self, raw: dict[str, Any]) -> bool | None:
+        defined = self._definitions.get((raw["apiVersion"].rpartition("/")[0], raw["kind"]))
+        return defined[1] if defined else catalog.is_namespaced(raw["apiVersion"], raw["kind"])
+
+    def _files(self) -> dict[str, _File]:
+        contents = defaultdict(list)
+        for raw, location in self._documents:
+            contents[location.file].append(raw)
+        paths = {source: PurePath(os.path.abspath(source)) for source in contents}  # noqa: PTH100
+        root = os.path.commonpath([path.parent for path in paths.values()])
+        names = _FileNames()
+        files = {}
+        for source, objects in contents.items():
+            *folders, base = (_plain_name(part.strip("<>")) for part in paths[source].relative_to(root).parts)
+            if not base.endswith((".yaml", ".yml")):
+                base = f"{PurePath(base).stem}.yaml"
+            scoped = [raw for raw in objects if self._is_namespaced(raw) is not False]
+            namespaces = {_metadata(raw, "namespace") for raw in scoped}
+            shared = namespaces.pop() if len(namespaces) == 1 and len(scoped) > 1 else ""
+            files[source] = _File(names.new("/".join([*folders, base])), shared, len(objects))
+        return files
+
+    def _object(self, raw: dict[str, Any], file: _File) -> tuple[str, Expression, list[Leftover]]:
+        """The method of a file that takes the object, its argument, and what must be assigned afterwards."""
+        if self._folder and raw["kind"] == "CustomResourceDefinition":
+            return "include", Expression(self._asset(f"{_metadata(raw, 'name')}.yaml", dump(raw))), []
+        cls = catalog.find_kind(raw["apiVersion"], raw["kind"]) or Object
+        constructor = self._constructor(raw["apiVersion"], raw["kind"])
+        inherits = file.namespace and self._is_namespaced(raw) is not False
+        return "add", *self._values.resource(raw, cls, constructor, with_namespace=not inherits)
+
+    def _constructor(self, api_version: str, kind: str) -> str:
+        if cls := catalog.find_kind(api_version, kind):
+            return self._names.of_class(cls)
+        if (api_version, kind) not in self._kinds:
+            name = self._kinds[api_version, kind] = self._names.new(naming.pascal(kind))
+            usual = guess_plural(kind), catalog.is_namespaced(api_version, kind) is not False
+            plural, namespaced = self._definitions.get((api_version.rpartition("/")[0], kind), usual)
+            declaration = call(
+                self._names.imported("kubewright", "kind"),
+                quoted(api_version),
+                quoted(kind),
+                plural=None if plural == usual[0] else quoted(plural),
+                namespaced=None if namespaced else "False",
+            )
+            self._kind_lines += lines(f"{name} = ", declaration)
+        return self._kinds[api_version, kind]
+
+    def _variable(self, raw: dict[str, Any]) -> str:
+        name, kind = naming.snake(_metadata(raw, "name"))[:40].rstrip("_"), naming.snake(raw["kind"])
+        return self._names.new(name if name.endswith(kind) else f"{name}_{kind}")
+
+    def _link(self, node: dict[str, Any], field: str) -> str | None:
+        return self._links.get((id(node), field))
+
+    def _asset(self, name: str, text: str) -> str:
+        name = self._asset_names.new(_plain_name(name))
+        self._assets[name] = text
+        return f"{self._folder_variable} / {quoted(name)}"
+
+    def _text_asset(self, kind: str, key: str, text: str) -> Expression | None:
+        # Reading a file as text would change its carriage returns.
+        if not self._folder or kind != "ConfigMap" or "\r" in text:
+            return None
+        if len(text) < _ASSET_CHARACTERS and text.count("\n") < _ASSET_LINES:
+            return None
+        return call(f"({self._asset(key, text)}).read_text", quoted("utf-8"))
+
+    def _folder_lines(self) -> Iterator[str]:
+        if self._folder and self._assets:
+            here = f"{self._names.imported('pathlib', 'Path')}(__file__).parent"
+            yield f"{self._folder_variable} = {here} / {quoted(self._folder.as_posix())}"
+
+    def _externals(self, absent: Sequence[Absent]) -> Iterator[str]:
+        versions = {(kind.group, kind.kind): kind.api_version for kind in reversed(catalog.kinds())}
+        versions |= {(version.rpartition("/")[0], kind): version for version, kind in self._kinds}
+        if absent:
+            yield "# Needed, but not among the imported objects. Add each, or check that it exists."
+        for group, kind, namespace, name, comment in absent:
+            constructor = self._constructor(versions.get((group, kind), f"{group}/v1".lstrip("/")), kind)
+            if comment:
+                yield f"# {comment}"
+            where = quoted(namespace) if namespace else None
+            yield from lines("", call("world.external", constructor, quoted(name), namespace=where))
+
+    def _statements(
+        self, file: _File, method: str, expression: Expression, variable: str, leftovers: list[Leftover]
+    ) -> Iterator[list[str]]:
+        """Blocks of lines for one object, after those for its file and its constants if they are new."""
+        if not file.variable:
+            file.variable = self._names.new(f"{naming.snake(PurePath(file.name).stem)[:40]}_file")
+            namespace = quoted(file.namespace) if file.namespace else None
+            yield list(
+                lines(f"{file.variable} = ", call("world.file", quoted(file.name), namespace=namespace))
+            )
+        for part in (expression, *(leftover.value for leftover in leftovers)):
+            yield from self._constants(part)
+        block = list(
+            lines(f"{variable} = " if variable else "", call(f"{file.variable}.{method}", expression))
+        )
+        for path, wire, value in leftovers:
+            block += lines(f"{variable}{path}.raw[{quoted(wire)}] = ", value)
+        yield block
+
+    def _constants(self, expression: Expression) -> Iterator[list[str]]:
+        if not expression.items or expression in self._written:
+            return
+        self._written.add(expression)
+        for _, item in expression.items:
+            if item.items:
+                yield from self._constants(item)
+        expression.measure()
+        repeat = self._values.repeats.get(expression)
+        width = expression.width
+        if repeat and width >= _CONSTANT_WIDTH and (expression.uses - 1) * width >= _CONSTANT_SAVING:
+            owner = os.path.commonprefix([f"{owner}-" for owner in repeat.owners]).rpartition("-")[0]
+            expression.name = self._names.new(naming.snake(f"{owner[:40]} {repeat.field}").upper())
+            yield list(lines(f"{expression.name} = ", expression))
