@@ -22,7 +22,7 @@ class Build(NamedTuple):
 
 
 def build(world: World, policy: Module | None = None) -> Build:
-    """The finished objects with every finding about them. A policy's mutators change nothing in the result."""
+    """The finished objects, and every finding about them. A policy's mutators change none of them."""
     rendering = render(world)
     documents = rendering.documents
     findings = [
@@ -68,4 +68,10 @@ def _unknown_scopes(rendering: Rendering) -> list[Finding]:
 
 
 def _policy_findings(policy: Module, rendering: Rendering) -> list[Finding]:
-    raise NotImplementedError
+    from kubewright.check.lines import pinpoint
+    from kubewright.check.policy import check_policies
+
+    judged = check_policies(policy, rendering.documents, source="build", unwritten=rendering.unwritten)
+    for use in (use for each in judged for use in each.exemptions):
+        rendering.notes.append((use.location or rendering.state.location, f"{use.message} [{use.rule}]"))
+    return pinpoint([finding for each in judged for finding in each.findings])

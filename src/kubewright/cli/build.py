@@ -17,6 +17,7 @@ from kubewright.cli.target import load, target_options
 if TYPE_CHECKING:
     from kubewright.capability.module import Module
     from kubewright.manifests.render import Rendering
+    from kubewright.manifests.world import World
 
 
 @click.command()
@@ -63,33 +64,43 @@ def command(
     # A build makes many containers and almost no cycles, so the collector would only rescan them.
     gc.set_threshold(200_000, 50, 50)
 
-    from kubewright.build import layout
-    from kubewright.build.run import build
     from kubewright.build.tree import count, tree
-    from kubewright.check import formats
     from kubewright.manifests.world import World
 
     # What the user's program prints must not end up among the manifests.
     with redirect_stdout(sys.stderr):
         world = load(target, World, "world", settings)
-        rendering, findings = build(world, None if policy is None else _module(policy))
-        if output != "-" and not only_check:
-            findings += layout.warnings(rendering)
-        for location, note in rendering.notes:
-            click.echo(formats.printable(f"{location}: note: {note}"), err=True)
-        click.echo(formats.render(findings, color=not os.environ.get("NO_COLOR")), err=True, nl=False)
-        if formats.failed(findings, strict=strict):
-            click.echo(f"{formats.summary(findings)}. Nothing was written.", err=True)
-            sys.exit(1)
-        if output != "-":
-            outcome = _compare(rendering, Path(output)) if only_check else _write(rendering, Path(output))
-            if not quiet:
-                sizes = f"{count(len(rendering.items), 'object')} in {count(len(rendering.files()), 'file')}"
-                title = f"{world.name}: {sizes}, {formats.summary(findings)}. {outcome}"
-                click.echo(title if only_check else tree(rendering, title, full=verbose).rstrip(), err=True)
-            return
-        stream = rendering.stream()
-    click.echo(stream.encode(), nl=False)
+        rendering = _checked(world, policy, strict=strict, to_disk=output != "-" and not only_check)
+        if output == "-":
+            result = rendering.stream()
+        elif only_check:
+            result = _compare(rendering, Path(output))
+        else:
+            sizes = f"{count(len(rendering.items), 'object')} in {count(len(rendering.files()), 'file')}"
+            result = tree(
+                rendering, f"{world.name}: {sizes} ({_write(rendering, Path(output))})", full=verbose
+            )
+    if output == "-" or not quiet:
+        # As bytes: the output is UTF-8 with LF, whatever the locale or the system.
+        click.echo(result.encode(errors="surrogateescape"), nl=False)
+
+
+def _checked(world: World, policy: str | None, *, strict: bool, to_disk: bool) -> Rendering:
+    """Print the findings, and exit if they fail the build."""
+    from kubewright.build import layout
+    from kubewright.build.run import build
+    from kubewright.check import formats
+
+    rendering, findings = build(world, None if policy is None else _module(policy))
+    if to_disk:
+        findings += layout.warnings(rendering)
+    for location, note in rendering.notes:
+        click.echo(formats.printable(f"{location}: note: {note}"), err=True)
+    click.echo(formats.render(findings, color=not os.environ.get("NO_COLOR")), err=True, nl=False)
+    if formats.failed(findings, strict=strict):
+        click.echo(f"{formats.summary(findings)}. Nothing was written.", err=True)
+        sys.exit(1)
+    return rendering
 
 
 def _module(target: str) -> Module:
@@ -104,7 +115,7 @@ def _write(rendering: Rendering, folder: Path) -> str:
 
     changes = write(folder, rendering.state.name, rendering.texts(), private=private_files(rendering))
     parts = [f"{len(names)} {verb}" for verb, names in changes._asdict().items() if names]
-    return f"In {folder}: {', '.join(parts) or 'no changes'}."
+    return f"{folder}: {', '.join(parts) or 'no changes'}"
 
 
 def _compare(rendering: Rendering, folder: Path) -> str:
@@ -117,4 +128,4 @@ def _compare(rendering: Rendering, folder: Path) -> str:
     if added or changed or removed:
         click.echo(f"{folder} is stale. Run the build without --check.", err=True)
         sys.exit(1)
-    return f"{folder} is up to date."
+    return f"{folder} is up to date.\n"

@@ -21,7 +21,7 @@ def ingress(
     ingress_class: str | IngressClass | None = None,
     **meta: Unpack[Meta],
 ) -> Ingress:
-    """An Ingress for one host, or for any. `paths` maps prefixes to ports, and `backend` takes the prefix `/`."""
+    """An Ingress for one host, or any. `paths` maps prefixes to ports, and `backend` takes `/`."""
     owner = f"Ingress {name}"
     routes = dict(paths or {})
     if backend is not None and routes.setdefault("/", backend) is not backend:

@@ -45,8 +45,8 @@ def network_policy(
 ) -> NetworkPolicy:
     """Only `callers` may reach `workload`, on `ports` if any are given, and it may reach only `calls`.
 
-    None as the workload stands for every Pod of the namespace. A direction left as None is not limited, and an
-    empty list allows nothing. A peer is a workload, a Namespace or an address range; in `calls`, also
+    None as the workload stands for every Pod of the namespace. A direction left as None is not limited, and
+    an empty list allows nothing. A peer is a workload, a Namespace or an address range; in `calls`, also
     `make.port(service, ...)`. Limiting `calls` blocks name lookups too, unless `dns` opens port 53.
     """
     owner = f"NetworkPolicy {name}"

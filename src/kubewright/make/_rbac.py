@@ -69,8 +69,8 @@ def rule(
 ) -> list[PolicyRule]:
     """Allow `verbs` on kinds, or on single objects: `rule(Pod, Deployment, verbs=["get", "list"])`.
 
-    There is one PolicyRule per API group and per object, so that nothing is granted by a cross product. `names`
-    limits the kinds to objects of those names.
+    There is one PolicyRule per API group and per object, so that nothing is granted by a cross product.
+    `names` limits the kinds to objects of those names.
     """
     verbs, names = several(verbs, "verbs"), several(names, "names")
     if not targets or not verbs:

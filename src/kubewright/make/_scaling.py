@@ -25,7 +25,7 @@ def horizontal_pod_autoscaler(
     memory: str | None = None,
     **meta: Unpack[Meta],
 ) -> HorizontalPodAutoscaler:
-    """Scale `target` to hold its Pods' average use at a share of their request (`"70%"`) or an amount (`"500m"`).
+    """Scale `target` to hold average use at a share of the request (`"70%"`) or an amount (`"500m"`).
 
     The target is a Deployment, a StatefulSet, or a custom resource with the scale subresource.
     """
@@ -68,7 +68,7 @@ def pod_disruption_budget(
     max_unavailable: int | str | None = None,
     **meta: Unpack[Meta],
 ) -> PodDisruptionBudget:
-    """Limit evictions of a workload's Pods, by exactly one of the two bounds: a count, or a share like `"50%"`."""
+    """Limit evictions of a workload's Pods by one of the two bounds: a count, or a share like `"50%"`."""
     owner = f"PodDisruptionBudget {name}"
     expect_workload(workload, f"the target of {owner}")
     same_namespace(workload, meta, owner)

@@ -56,9 +56,9 @@ def service(
 ) -> Service:
     """A Service for a workload's Pods, or for the Pods with some labels.
 
-    `ports` maps a container port's name to the Service's number, or to None for the container's own. A list of
-    names keeps every number, and the default is every named port. `{"web": "80->http"}` names another target
-    port, by name or number. `cluster_ip="None"` makes the Service headless.
+    `ports` maps a container port's name to the Service's number, or to None for the container's own. A list
+    of names keeps every number, and the default is every named port. `{"web": "80->http"}` names another
+    target port, by name or number. `cluster_ip="None"` makes the Service headless.
     """
     owner = f"Service {name}"
     one_of(type, "type", ("ClusterIP", "NodePort", "LoadBalancer"))
@@ -78,18 +78,23 @@ def service(
     wanted = ports if ports is None or isinstance(ports, Mapping) else dict.fromkeys(several(ports, "ports"))
 
     def fill(labels: dict[str, str], workload: Resource | None) -> None:
-        spec["selector"] = labels
+        spec.setdefault("selector", labels)
         entries = _service_ports(owner, wanted, workload)
         for port_name, number in (node_ports or {}).items():
             if port_name not in entries:
                 raise absent(owner, "port", port_name, entries)
             entries[port_name]["nodePort"] = parse_port(number)[0]
+        # If the workload came late, the user may have edited the ports meanwhile.
+        for edited in spec.get("ports", ()):
+            entries[edited.get("name")] = entries.get(edited.get("name"), {}) | edited
         if entries:
             spec["ports"] = list(entries.values())
         elif cluster_ip != "None":
             raise mistake(f"{owner} has no ports; give ports=, or name the ports of its containers")
 
     if isinstance(backend, Mapping):
+        if not backend:
+            raise mistake(f"{owner} has no labels to select by")
         fill(text_map(backend, "selectors"), None)
         return built
     expect_workload(backend, f"the backend of {owner}")
@@ -113,7 +118,7 @@ def headless_service(workload: StatefulSet, *, ports: Ports | None = None, **met
 def external_name_service(
     name: str, host: str, *, ports: Mapping[str, int | str] | None = None, **meta: Unpack[Meta]
 ) -> Service:
-    """A Service that is a DNS alias of `host`. `ports` only tell `make.port` and `make.address` what is there."""
+    """A Service that is a DNS alias of `host`. `ports` are for `make.port` and `make.address` to check."""
     spec = given(type="ExternalName", externalName=host, ports=declared_ports(ports) if ports else None)
     return assemble(Service, name, meta, {"spec": spec})
 
@@ -193,7 +198,7 @@ def hostname(service: Service) -> str:
 
 
 def address(service: Service, port: str | int, *, scheme: str | None = None) -> str:
-    """A checked `host:port`. With a `scheme` it is a URL, which leaves out port 80 for http and 443 for https."""
+    """A checked `host:port`. With a `scheme` it is a URL, which leaves out a port that is the default."""
     host, number = hostname(service), port_number(service, port)
     when_known(service, lambda found: port_number(found, port))
     if scheme is None:

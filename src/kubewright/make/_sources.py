@@ -14,7 +14,7 @@ from kubewright.model.yaml_writer import dump
 
 
 def beside_caller(path: str | os.PathLike[str]) -> Path:
-    """`path`, taken as relative to the user's file that is being run, so that any working directory will do."""
+    """`path`, taken as relative to the calling file, so that any working directory will do."""
     file = Path(caller().file)
     return file.parent / path if file.is_file() else Path(path)
 
@@ -24,7 +24,7 @@ def read(path: str | os.PathLike[str], *, encoding: str = "utf-8") -> str: ...
 @overload
 def read(path: str | os.PathLike[str], *, encoding: None) -> bytes: ...
 def read(path: str | os.PathLike[str], *, encoding: str | None = "utf-8") -> str | bytes:
-    """A file beside the calling file, as text with its line ends untouched; as bytes if `encoding` is None."""
+    """A file beside the calling file: text with its line ends untouched, or bytes if `encoding` is None."""
     found = beside_caller(path)
     try:
         data = found.read_bytes()

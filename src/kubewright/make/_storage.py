@@ -92,8 +92,8 @@ def persistent_volume_claim(
 ) -> PersistentVolumeClaim:
     """A claim, to mount or to use as a StatefulSet's template. `block` makes it a raw device.
 
-    With no `storage_class` the cluster's default applies, or the class of `volume`, whose size, access and mode
-    must fit.
+    With no `storage_class` the cluster's default applies, or the class of `volume`, whose size, access and
+    mode must fit.
     """
     resources = requirements({"storage": size})
     if "requests" not in resources:

@@ -118,7 +118,8 @@ def stateful_set(
 ) -> StatefulSet:
     """A StatefulSet. `make.headless_service` makes the Service that it names, by default as itself.
 
-    Each of `claims` becomes a template, so that every Pod mounts a claim of its own. Do not add those to a file.
+    Each of `claims` becomes a template, so that every Pod mounts a claim of its own. Do not add those to a
+    file.
     """
     update = _update(strategy, "OnDelete", partition=partition)
     fields = given(replicas=replicas, serviceName=service_name or name, updateStrategy=update)
@@ -145,7 +146,8 @@ def stateful_set(
 def job(name: str, **options: Unpack[JobOptions]) -> Job:
     """A Job. `restart` is Never unless given, since Kubernetes refuses its own default here.
 
-    `retries` is the backoff limit, `deadline` bounds the whole run, and `keep_for` is how long a finished Job stays.
+    `retries` is the backoff limit, `deadline` bounds the whole run, and `keep_for` is how long a finished Job
+    stays.
     """
     from kubewright.api.batch_v1 import Job
 

@@ -26,7 +26,7 @@ class Configs:
             self._objects.setdefault(key, raw)
 
     def stamped(self, key: Key, workload: Json) -> Json:
-        """A copy of `workload` with the hash on its Pods, or itself if it uses no config that is known here."""
+        """A copy of `workload` with the hash on its Pods, or itself if it uses no known config."""
         used = set()
         for reference in references(workload, key):
             # Running Pods do not need a new pull secret.

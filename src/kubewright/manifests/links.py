@@ -36,6 +36,7 @@ def link(state: State) -> list[Unresolved]:
             target: Resource = found[0]
             for fill in stub.waiting:
                 fill(target if isinstance(target, type(stand_in)) else type(stand_in).wrap(target.raw))
+            stub.waiting.clear()
     return unresolved
 
 

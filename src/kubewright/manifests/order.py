@@ -15,7 +15,8 @@ T = TypeVar("T")
 _STAGES = (
     "Namespace",
     "CustomResourceDefinition",
-    "ResourceQuota LimitRange PriorityClass RuntimeClass StorageClass IngressClass GatewayClass NetworkPolicy",
+    "PriorityClass RuntimeClass StorageClass IngressClass GatewayClass",
+    "ResourceQuota LimitRange NetworkPolicy",
     "ServiceAccount",
     "ConfigMap Secret",
     "PersistentVolume",

@@ -1,4 +1,4 @@
-"""Finishing a world's objects. The user's own objects are not changed, so a second rendering is the same."""
+"""Finishing a world's objects. That is done on copies, so a second rendering is the same."""
 
 from __future__ import annotations
 
@@ -56,7 +56,8 @@ class Item:
 class Rendering:
     """A world's finished objects. `items` are those to be written, in the order to apply them.
 
-    `unplaced` are of kinds whose scope nothing tells, and were given a namespace on trust.
+    `unplaced` are of kinds whose scope nothing tells, and were given a namespace on trust. `notes` are to be
+    shown, and fail nothing.
     """
 
     state: State
@@ -65,15 +66,11 @@ class Rendering:
     externals: list[External]
     unresolved: list[Unresolved]
     unplaced: list[Item]
+    notes: list[tuple[Location, str]]
 
     @property
     def documents(self) -> list[Document]:
         return [item.document for item in self.items]
-
-    @property
-    def notes(self) -> list[tuple[Location, str]]:
-        """What `include` left out, and the like."""
-        return list(dict.fromkeys(self.state.notes))
 
     def files(self) -> dict[str, list[Item]]:
         """The files that have anything to write, each after the files that it needs, where that can be."""
@@ -139,6 +136,7 @@ def render(world: World) -> Rendering:
         externals=[_external(stand_in) for stand_in in state.externals],
         unresolved=unresolved,
         unplaced=[item for item in items if item.member.placed and item.key[:2] not in defined],
+        notes=list(dict.fromkeys(state.notes)),
     )
 
 

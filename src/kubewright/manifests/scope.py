@@ -53,8 +53,8 @@ class Scope:
     def ref(self, kind: type[R], name: str, *, namespace: str | None = None) -> R:
         """An object anywhere in the world, by kind and name, in this scope's namespace unless told otherwise.
 
-        If it was added already, this is that very object. Otherwise it is a stand-in to give to builders, whose
-        keys and ports are checked in the build. The build fails if the object never comes.
+        If it was added already, this is that very object. Otherwise it is a stand-in to give to builders,
+        whose keys and ports are checked in the build. The build fails if the object never comes.
         """
         stand_in = self._stand_in(kind, name, namespace)
         found = self._state.find(key_of(stand_in))
@@ -66,20 +66,21 @@ class Scope:
 
     def on_add(self, hook: ObjectHook) -> ObjectHook:
         """Call `hook(obj)` on each object added from now on. It may edit it, or return False to drop it."""
-        return self._hook("add", hook)
+        self._hook("add", hook)
+        return hook
 
     def on_build(self, hook: ObjectHook) -> ObjectHook:
         """Call `hook(obj)` in each build, on a copy that has its inherited metadata and is not yet checked.
 
         It may edit the copy, or return False to drop it. Inner hooks run before outer ones.
         """
-        return self._hook("build", hook)
+        self._hook("build", hook)
+        return hook
 
-    def _hook(self, stage: Stage, hook: Any) -> Any:
+    def _hook(self, stage: Stage, hook: Callable[..., Any]) -> None:
         if not callable(hook):
             raise mistake(f"on_{stage} takes a function, not {type(hook).__name__}")
         self._level.hooks.setdefault(stage, []).append(hook)
-        return hook
 
     def _stand_in(self, kind: type[R], name: str, namespace: str | None) -> R:
         if not isinstance(kind, type) or not hasattr(kind, "__kind__"):
@@ -143,7 +144,8 @@ class Section(Scope):
         """Keep this very object, so that later edits count, and return it.
 
         It gets this scope's namespace if its kind is namespaced and it has none. With `write=False` it can be
-        referred to but is not in the output. It is written after the objects in `after`, whatever their kinds.
+        referred to but is not in the output. It is written after the objects in `after`, whatever their
+        kinds.
         """
         expect(obj, "what is added", Resource)
         if stub_of(obj):
@@ -193,8 +195,8 @@ class Section(Scope):
     ) -> list[Resource]:
         """Add what `helm template` makes of a chart, CRDs included and tests left out, and return it.
 
-        `chart` is a path relative to the calling file, an `oci://` address, or a name in `repository`. A remote
-        chart needs its `version`. Helm's hooks become ordinary objects, unless `hooks` is False.
+        `chart` is a path relative to the calling file, an `oci://` address, or a name in `repository`. A
+        remote chart needs its `version`. Helm's hooks become ordinary objects, unless `hooks` is False.
         """
         from kubewright.manifests.helm import Release, template
 
@@ -218,7 +220,7 @@ class File(Section):
     """One YAML file of the output."""
 
     def on_write(self, hook: TextHook) -> TextHook:
-        """Call `hook(file_name, text)` on the finished YAML. What it returns is written, and is not checked."""
+        """Call `hook(file_name, text)` on the finished YAML. What it returns is written unchecked."""
         self._hook("write", hook)
         return hook
 

@@ -22,9 +22,9 @@ class World(Scope):
     """A set of files, each with its objects. `kubewright build` checks and writes it.
 
     Labels and annotations are inherited from world to file to section to object, the innermost winning, and
-    None stops a key. They reach Pod templates, and never selectors. `provenance` annotates each object with its
-    `"source"` line or the `"git"` commit. `restart_on_change=False` leaves the config hash off every workload.
-    `kustomization` adds a kustomization.yaml that lists the files.
+    None stops a key. They reach Pod templates, and never selectors. `provenance` annotates each object with
+    its `"source"` line or the `"git"` commit. `restart_on_change=False` leaves the config hash off every
+    workload. `kustomization` adds a kustomization.yaml that lists the files.
     """
 
     def __init__(
@@ -58,7 +58,8 @@ class World(Scope):
     ) -> File:
         """A new file, at a path such as `web.yaml` or `apps/web.yaml` inside the output folder.
 
-        With `write=False` its objects can be referred to but are not in the output. An empty file is not written.
+        With `write=False` its objects can be referred to but are not in the output. An empty file is not
+        written.
         """
         expect(name, "the name of a file", str)
         if reason := file_name_problem(name) or self._clash(name):
@@ -79,8 +80,8 @@ class World(Scope):
     ) -> R:
         """Declare an object that is managed elsewhere, and return a stand-in to give to builders.
 
-        References are checked against the `keys` of a ConfigMap or Secret and the `ports` of a Service, if given.
-        With no namespace here or on the world, it counts as present in any.
+        References are checked against the `keys` of a ConfigMap or Secret and the `ports` of a Service, if
+        given. With no namespace here or on the world, it counts as present in any.
         """
         stand_in = self._stand_in(kind, name, namespace)
         if keys is not None:
@@ -97,7 +98,7 @@ class World(Scope):
         return stand_in
 
     def on_write(self, hook: TextHook) -> TextHook:
-        """Call `hook(file_name, text)` on each file's finished YAML. What it returns is written unchecked."""
+        """Call `hook(file_name, text)` on each file's YAML. What it returns is written unchecked."""
         self._hook("write", hook)
         return hook
 
