@@ -8,5 +8,5 @@ kinds       which schema an object has; `removed` lists the API versions that ar
 metadata    names, labels, annotations and duplicates
 constraints what the API server asks of a kind beyond its schema; `pods` does so for pod specs
 targets     references by name; `storage`, `traffic` and `selection` look into what they reach
-policy      a module's handlers, run offline
+policy      a module's handlers, run offline; `review` adds them to the checks for the command line
 """

@@ -78,7 +78,7 @@ def _data(entry: Entry, report: Report) -> None:
 def _size(value: str, encoded: bool) -> int:
     if encoded:
         return (len(value) - sum(map(value.count, "=\r\n"))) * 3 // 4
-    return len(value.encode(errors="replace"))
+    return len(value) if value.isascii() else len(value.encode(errors="replace"))
 
 
 def _service(entry: Entry, report: Report) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path as File
 
 import yaml
@@ -23,15 +23,18 @@ _DOCUMENT_START = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-def pinpoint(findings: Iterable[Finding]) -> list[Finding]:
-    """The findings, each at the deepest part of its path that its file has."""
+def pinpoint(findings: Iterable[Finding], sources: Mapping[str, bytes] | None = None) -> list[Finding]:
+    """The findings, each at the deepest part of its path that its file has.
+
+    `sources` has the content of files that cannot be read twice, such as standard input.
+    """
     files: dict[str, _File] = {}
     moved = []
     for finding in findings:
         location = finding.location
         if location and location.parsed and finding.path:
             if location.file not in files:
-                files[location.file] = _File(location.file)
+                files[location.file] = _File(location.file, (sources or {}).get(location.file))
             line = files[location.file].line(location.line, finding.path)
             finding = finding._replace(location=location._replace(line=line))
         moved.append(finding)
@@ -39,10 +42,12 @@ def pinpoint(findings: Iterable[Finding]) -> list[Finding]:
 
 
 class _File:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, data: bytes | None) -> None:
         try:
-            # Standard input and pipes cannot be read twice.
-            text = decode(read_bytes(name), name) if File(name).is_file() else ""
+            if data is None:
+                # Opening a named pipe again would block.
+                data = read_bytes(name) if File(name).is_file() else b""
+            text = decode(data, name)
         except (InputError, OSError):
             text = ""
         self._texts = _DOCUMENT_START.split(text)

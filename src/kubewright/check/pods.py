@@ -108,7 +108,7 @@ class _Container:
                 if reason := port_problem(name):
                     self._error("schema/bad-name", (*at, "name"), f"port {quoted(name)} {reason}")
                 if (owner := owners.setdefault(name, self._name)) != self._name:
-                    what = f"port {quoted(name)} is also a port of container {owner}, which a Service would reach"
+                    what = f"port {quoted(name)} is also in container {owner}, which a Service would reach"
                     self._warning("reference/duplicate-name", (*at, "name"), what)
             if isinstance(number, int):
                 if reason := port_problem(number):

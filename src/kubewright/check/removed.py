@@ -54,4 +54,5 @@ def removal(api_version: str, kind: str) -> str | None:
     if removed is None:
         return None
     release, successor = removed
-    return f"{api_version} {kind} was removed in Kubernetes {release}; use {successor or 'Pod Security admission'}"
+    instead = successor or "Pod Security admission"
+    return f"{api_version} {kind} was removed in Kubernetes {release}; use {instead}"

@@ -11,7 +11,9 @@ from kubewright.references.index import Entry
 from kubewright.references.reading import Path
 
 # Each suggestion compares a word with every choice, which is quadratic when everything is misspelt.
-_COMPARISONS = 50_000
+# Once this many are spent, findings come without suggestions.
+_COMPARISONS = 20_000
+_LONGEST_NAME = 253
 _SHORT = 100
 _LISTED = 10
 
@@ -40,9 +42,11 @@ class Report:
 
     def hint(self, word: str, choices: Iterable[str]) -> str:
         """A sentence that suggests the nearest choice, with the full stop before it, or nothing."""
-        considered = list(islice(choices, max(self._comparisons, _SHORT)))
+        considered = list(islice(choices, self._comparisons))
         self._comparisons -= len(considered)
-        sentence = hint(word, (choice for choice in considered if choice != word)) if len(word) < 300 else ""
+        if not considered or len(word) > _LONGEST_NAME:
+            return ""
+        sentence = hint(word, (choice for choice in considered if choice != word))
         return sentence and f".{sentence}"
 
     def which_has(self, word: str, choices: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from kubewright.api import _catalog as catalog
 from kubewright.check.constraints import check_constraints
@@ -26,12 +26,13 @@ def check(
     externals: Iterable[External] = (),
     unwritten: Iterable[Document] = (),
     crds: Iterable[Document] = (),
+    sources: Mapping[str, bytes] | None = None,
 ) -> list[Finding]:
     """All findings about `documents`, in their order. Nothing is changed, and no input raises.
 
     `unwritten` objects can be referred to but are not checked. A CRD among either, or among `crds`, gives
     the schema of its kind. An absent target is an error for an object made in Python and a warning for one
-    that was parsed.
+    that was parsed. `sources` has the text of parsed files that are not on disk, to find fields' lines in.
     """
     unwritten = list(unwritten)
     index = Index(documents, externals=externals, unwritten=unwritten)
@@ -61,7 +62,7 @@ def check(
     # Late, since a build without findings need not load the YAML parser.
     from kubewright.check.lines import pinpoint
 
-    return pinpoint(report.findings)
+    return pinpoint(report.findings, sources)
 
 
 def _namespaces_of_custom_resources(index: Index) -> set[str | None]:

@@ -11,7 +11,9 @@ from kubewright.model.shapes import Shape
 from kubewright.model.view import Model, fields
 from kubewright.references.reading import Json, items, mapping, strings, text
 
-_PLAIN = {"string": str, "integer": int, "boolean": bool}
+_PLAIN = {"string": str, "integer": int, "boolean": bool, "int-or-string": str}
+_CONTAINERS = {"object": dict, "map": dict, "list": list}
+_INT32 = range(-(1 << 31), 1 << 31)
 _LIMITS = frozenset(
     {"enum", "pattern", "minimum", "maximum", "multipleOf", "format", "allOf", "anyOf", "oneOf"}
     | {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties")}
@@ -44,9 +46,14 @@ class Schema:
         self.item = item
         self.required = required
         self.keys = keys
-        self.limited = not _LIMITS.isdisjoint(keywords)
-        # The Python type whose every value is valid, which spares most values a call.
-        self.plain = None if self.limited else _PLAIN.get(type)
+        limits = _LIMITS.intersection(keywords)
+        self.limited = bool(limits)
+        # These spare most values a call: the Python type that is always valid, the one that needs only
+        # its children looked at, and strings or integers that are known to be valid.
+        self.plain = None if limits else _PLAIN.get(type)
+        self.container = None if limits else _CONTAINERS.get(type)
+        self.words = frozenset(strings(keywords, "enum") if (type, limits) == ("string", {"enum"}) else ())
+        self.numbers = _INT32 if type in ("integer", "int-or-string") and limits <= {"format"} else range(0)
         self._read_fields = read_fields
 
     @cached_property
@@ -77,6 +84,13 @@ _NOT_ENFORCED = {
     "CSIDriver": ("spec",),
     "PreferredSchedulingTerm": ("preference",),
     "SleepAction": ("seconds",),
+    "PodFailurePolicy": ("rules",),
+    "PodFailurePolicyOnPodConditionsPattern": ("status",),
+    "CustomResourceDefinitionVersion": ("served", "storage"),
+    "ISCSIVolumeSource": ("lun",),
+    "ISCSIPersistentVolumeSource": ("lun",),
+    "ControllerRevision": ("revision",),
+    "DeviceClass": ("spec",),
 }
 
 

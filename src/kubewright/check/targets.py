@@ -98,7 +98,8 @@ def _fit(entry: Entry, reference: Reference, target: Entry, index: Index, report
         check_binding(entry, target, report)
     elif reference.via == "imagePullSecrets":
         if (given := text(target.raw, "type", "Opaque")) not in _PULL_SECRETS:
-            what = f"imagePullSecrets uses Secret {target.key.name}, whose type is {given}, not {_PULL_SECRETS[0]}"
+            uses = f"imagePullSecrets uses Secret {target.key.name}"
+            what = f"{uses}, whose type is {given}, not {_PULL_SECRETS[0]}"
             report.error(entry, "reference/wrong-kind", reference.path, what)
     elif entry.key.group == GATEWAY:
         if reference.via == "parentRefs" and target.key.group == GATEWAY:

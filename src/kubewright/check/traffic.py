@@ -17,7 +17,8 @@ def check_attachment(route: Entry, reference: Reference, parent: Entry, index: I
     if section := text(reference.node, "sectionName"):
         known = [text(listener, "name") for listener in listeners]
         if known and section not in known:
-            what = f"parentRefs uses listener {quoted(section)} of {parent.key}, {report.which_has(section, known)}"
+            has = report.which_has(section, known)
+            what = f"parentRefs uses listener {quoted(section)} of {parent.key}, {has}"
             report.error(route, "reference/missing-port", (*reference.path[:-1], "sectionName"), what)
             return
         listeners = [listener for listener in listeners if listener.get("name") == section]

@@ -120,7 +120,18 @@ def _fields(value: Json, schema: Schema) -> list[Fault]:
         inner = known.get(name, rest)
         if inner is None:
             faults.append(Fault("schema/unknown-field", "is not a known field", (name,), name, known))
-        elif type(child) is not inner.plain and child is not None and (found := validate(child, inner)):
+            continue
+        given = type(child)
+        if given is inner.plain or child is None:
+            continue
+        found: Sequence[Fault]
+        if given is inner.container:
+            found = _fields(child, inner) if given is dict else _items(child, inner)
+        elif (given is int and child in inner.numbers) or (given is str and child in inner.words):
+            continue
+        else:
+            found = validate(child, inner)
+        if found:
             faults += _below(name, found)
     for name in schema.required:
         if value.get(name) is None and not (name in value and _is_nullable(known.get(name))):
@@ -140,7 +151,10 @@ def _items(value: list[Any], schema: Schema) -> list[Fault]:
             child = {}
         elif child is None and (schema.native or _is_nullable(inner) or "default" in inner.keywords):
             continue
-        if type(child) is not inner.plain and (found := validate(child, inner)):
+        given = type(child)
+        if given is inner.plain:
+            continue
+        if found := (_fields if given is dict is inner.container else validate)(child, inner):
             faults += _below(position, found)
     # The API server lets the lists of its own types hold duplicates, but for those that `pods` looks at.
     if not schema.native and (schema.keys or schema.keywords.get("x-kubernetes-list-type") == "set"):

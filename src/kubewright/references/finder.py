@@ -69,10 +69,11 @@ def _walk(
     namespace: str | None,
     found: list[Reference],
 ) -> None:
-    for field, child in step.children.items():
-        if field not in node:
+    children = step.children
+    for field, value in node.items():
+        if field not in children:
             continue
-        value = node[field]
+        child = children[field]
         if child.site:
             target = _target(node, child.site, value, namespace)
             if target:
@@ -98,9 +99,8 @@ def _target(node: Json, site: Site, name: Any, namespace: str | None) -> Key | N
             group = node["group"]
         else:
             group = text(node, "apiGroup", group)
-        # Users and groups are names that an authenticator vouches for, not objects.
-        if kind in ("", "User", "Group"):
-            return None
+    if not kind or (site.sole and node.get("kind") != kind):
+        return None
     if (group, kind) in CLUSTER_SCOPED:
         return Key(group, kind, None, name)
     if site.crosses:

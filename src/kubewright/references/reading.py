@@ -16,10 +16,11 @@ EMPTY: Json = {}
 
 def mapping(value: Any, *steps: str) -> Json:
     """The map at `steps` below `value`, or an empty one."""
-    for step in steps:
-        if not isinstance(value, dict):
-            return EMPTY
-        value = value.get(step)
+    try:
+        for step in steps:
+            value = value.get(step, EMPTY)
+    except AttributeError:
+        return EMPTY
     return value if isinstance(value, dict) else EMPTY
 
 

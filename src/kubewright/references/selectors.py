@@ -29,7 +29,9 @@ class Selector(NamedTuple):
         return not self.labels and not self.expressions
 
     def matches(self, labels: Json) -> bool:
-        return self.labels.items() <= labels.items() and all(_holds(e, labels) for e in self.expressions)
+        if not self.labels.items() <= labels.items():
+            return False
+        return not self.expressions or all(_holds(each, labels) for each in self.expressions)
 
     def __str__(self) -> str:
         terms = [f"{key}={value}" for key, value in self.labels.items()]
@@ -41,7 +43,7 @@ class Selector(NamedTuple):
 
 
 def _holds(expression: Json, labels: Json) -> bool:
-    value, operator = labels.get(text(expression, "key")), expression.get("operator")
+    value, operator = labels.get(text(expression, "key")), text(expression, "operator")
     if operator in ("In", "NotIn"):
         return (value in strings(expression, "values")) == (operator == "In")
     if operator in ("Exists", "DoesNotExist"):

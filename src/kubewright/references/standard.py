@@ -21,7 +21,8 @@ _SINGLE = frozenset(
         *(Key(RBAC, "ClusterRole", None, name) for name in _CLUSTER_ROLES),
     }
 )
-_ISSUERS = ("cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme")
+_TERMINATORS = ((NETWORKING, "Ingress"), (GATEWAY, "Gateway"))
+_ISSUERS = frozenset({"cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"})
 
 
 def builtin(key: Key) -> External | None:
@@ -51,11 +52,8 @@ def secrets_made(raw: Json, key: Key) -> Iterator[str]:
         yield text(mapping(raw, "spec", "target"), "name", key.name)
     elif kind == ("bitnami.com", "SealedSecret"):
         yield key.name
-    elif kind in ((NETWORKING, "Ingress"), (GATEWAY, "Gateway")):
-        if any(issuer in mapping(raw, "metadata", "annotations") for issuer in _ISSUERS):
-            spec = mapping(raw, "spec")
-            yield from (text(tls, "secretName") for _, tls in items(spec, "tls"))
-            for _, listener in items(spec, "listeners"):
-                yield from (
-                    text(ref, "name") for _, ref in items(mapping(listener, "tls"), "certificateRefs")
-                )
+    elif kind in _TERMINATORS and not _ISSUERS.isdisjoint(mapping(raw, "metadata", "annotations")):
+        spec = mapping(raw, "spec")
+        yield from (text(tls, "secretName") for _, tls in items(spec, "tls"))
+        for _, listener in items(spec, "listeners"):
+            yield from (text(ref, "name") for _, ref in items(mapping(listener, "tls"), "certificateRefs"))

@@ -32,6 +32,8 @@ class Site(NamedTuple):
     via: str
     # The map may choose the target's `kind`, and its `group`, `apiGroup` or `apiVersion`.
     typed: bool = False
+    # The map has a `kind`, and is a reference only if that is the target's.
+    sole: bool = False
     # The map may give a `namespace`.
     crosses: bool = False
     # The map picks a `port`, and which one it is if the map does not say.
@@ -91,7 +93,8 @@ _POD = (
 _CLASS = Site("spec.storageClassName", STORAGE_CLASS, "storageClassName", ambient=True)
 _BINDING = (
     Site("roleRef.name", (RBAC, ""), "roleRef", typed=True),
-    Site("subjects[].name", ("", ""), "subjects", typed=True, crosses=True),
+    # Users and groups are names that an authenticator vouches for, not objects.
+    Site("subjects[].name", ACCOUNT, "subjects", sole=True, crosses=True),
 )
 _BACKEND = Site("name", SERVICE, "backend", typed=True, crosses=True, port=True)
 _FILTERS = (
@@ -100,8 +103,7 @@ _FILTERS = (
 )
 _ROUTE = (
     Site("spec.parentRefs[].name", (GATEWAY, "Gateway"), "parentRefs", typed=True, crosses=True, port=True),
-    *_under("spec.rules[]", *_FILTERS),
-    *_under("spec.rules[].backendRefs[]", _BACKEND, *_FILTERS),
+    *_under("spec.rules[].backendRefs[]", _BACKEND),
 )
 _INGRESS_BACKEND = (
     Site("service.name", SERVICE, "backend", port=True),
@@ -155,6 +157,8 @@ SITES: dict[GroupKind, list[Site]] = {
         "spec.conversion.webhook.clientConfig", _CALLED._replace(via="conversion webhook")
     ),
 }
+for _kind in ("HTTPRoute", "GRPCRoute"):
+    SITES[GATEWAY, _kind] += _under("spec.rules[]", *_FILTERS, *_under("backendRefs[]", *_FILTERS))
 SITES["apps", "StatefulSet"] += [
     Site("spec.serviceName", SERVICE, "serviceName"),
     *_under("spec.volumeClaimTemplates[]", _CLASS),

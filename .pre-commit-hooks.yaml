@@ -1,0 +1,9 @@
+- id: kubewright-check
+  name: kubewright check
+  description: Check Kubernetes manifests for faults in schemas, references and policies.
+  entry: kubewright check
+  language: python
+  # Objects refer to objects in files that did not change, so whole folders are checked. Name yours in `args`.
+  args: ["."]
+  pass_filenames: false
+  files: \.(ya?ml|json|py)$

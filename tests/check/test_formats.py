@@ -1,0 +1,57 @@
+import json
+from pathlib import Path
+
+from kubewright.check.finding import Finding
+from kubewright.check.formats import failed, render, summary
+from kubewright.model.source import Location
+
+POD = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web", "namespace": "shop"}}
+ERROR = Finding.about(POD, Location(str(Path.cwd() / "my app.yaml"), 3, True), "error", "a/b", "is wrong")
+LIVE = Finding.about(POD, None, "warning", "c/d", "is odd")
+AWKWARD = Finding.about(POD, Location("a,b:c%.yaml", 1), "error", "e:f", "100%\r\n::error::\x1b[2J\ud800")
+
+
+def test_text_is_one_line_for_each_finding():
+    assert render([ERROR, LIVE, AWKWARD]).splitlines() == [
+        "my app.yaml:3: error: Pod shop/web: is wrong [a/b]",
+        "warning: Pod shop/web: is odd [c/d]",
+        r"a,b:c%.yaml:1: error: Pod shop/web: 100%\r\n::error::\x1b[2J\ud800 [e:f]",
+    ]
+
+
+def test_json_has_exactly_the_documented_keys():
+    subject = {"kind": "Pod", "namespace": "shop", "name": "web"}
+    first = {"severity": "error", "rule": "a/b", "message": ERROR.message, "file": "my app.yaml", "line": 3}
+    second = {"severity": "warning", "rule": "c/d", "message": LIVE.message, "file": None, "line": None}
+    assert json.loads(render([ERROR, LIVE], "json")) == {"findings": [first | subject, second | subject]}
+    assert json.loads(render([], "json")) == {"findings": []}
+
+
+def test_sarif_has_rules_levels_and_locations():
+    log = json.loads(render([LIVE, ERROR], "sarif"))
+    [run] = log["runs"]
+    live, error = run["results"]
+    assert (log["version"], run["tool"]["driver"]["name"]) == ("2.1.0", "kubewright")
+    assert run["tool"]["driver"]["rules"][live["ruleIndex"]]["id"] == live["ruleId"] == "c/d"
+    assert (live["level"], error["level"]) == ("warning", "error")
+    assert "physicalLocation" not in live["locations"][0]
+    assert error["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "my%20app.yaml"},
+        "region": {"startLine": 3},
+    }
+
+
+def test_github_annotations_are_escaped():
+    piped = ERROR._replace(location=Location("<stdin>", 9, True))
+    assert render([AWKWARD, LIVE, piped], "github").splitlines() == [
+        "::error file=a%2Cb%3Ac%25.yaml,line=1,title=e%3Af"
+        r"::Pod shop/web: 100%25%0D%0A::error::\x1b[2J\ud800",
+        "::warning title=c/d::Pod shop/web: is odd",
+        "::error title=a/b::Pod shop/web: is wrong",
+    ]
+
+
+def test_only_errors_fail_unless_strict():
+    assert (failed([ERROR]), failed([LIVE]), failed([LIVE], strict=True)) == (True, False, True)
+    assert not failed([], strict=True)
+    assert (summary([ERROR, ERROR, LIVE]), summary([])) == ("2 errors, 1 warning", "no findings")
