@@ -1,6 +1,7 @@
 """The committed `kubewright.api`, and its catalog."""
 
 import ast
+import json
 import pkgutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from kubewright.api import _catalog
 from kubewright.api.apps_v1 import Deployment
 from kubewright.api.core_v1 import Container, ContainerPort, Pod, PodSpec, ServiceSpec
 from kubewright.api.gateway_v1 import HTTPBackendRef, HTTPRoute, HTTPRouteRule, ParentReference, TLSRouteSpec
-from kubewright.api.networking_v1 import IPBlock, NetworkPolicyIngressRule, NetworkPolicyPeer
+from kubewright.api.networking_v1 import IPBlock, NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer
 from kubewright.api.rbac_v1 import PolicyRule
 from kubewright.errors import DefinitionError
 from kubewright.model.view import fields
@@ -48,6 +49,12 @@ def test_M10_keywords_keep_their_wire_names():
     assert NetworkPolicyIngressRule(from_=[peer]).raw == raw
     with pytest.raises(TypeError, match="write from for"):
         NetworkPolicyIngressRule().merge({"from_": []})
+
+
+def test_M10_a_stray_python_key_in_a_raw_dict_is_an_error(cli):
+    policy = NetworkPolicy(name="web", spec={"podSelector": {}, "ingress": [{"_from": []}]})
+    result = cli("check", "-", input=json.dumps(policy.raw))
+    assert (result.returncode, "_from" in result.stdout) == (1, True), result.stderr
 
 
 def test_M11_wire_names_come_from_the_schema():

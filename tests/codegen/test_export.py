@@ -14,6 +14,7 @@ from kubewright.api.core_v1 import Pod, PodTemplateSpec, ResourceRequirements
 from kubewright.codegen.crd import definitions
 from kubewright.errors import DefinitionError
 from kubewright.model.view import fields
+from tests.support.wait import until
 
 GROUP = "export.example.com"
 
@@ -101,16 +102,18 @@ def installed(cluster):
     crds = definitions([Site, OldSite, Region, kind(f"{GROUP}/v1", "Blob")])
     text = json.dumps({"apiVersion": "v1", "kind": "List", "items": [crd.raw for crd in crds]})
     cluster.kubectl("create", "-f", "-", input=text)
-    cluster.kubectl("wait", "--for=condition=Established", "-f", "-", input=text)
+    served = ("api-resources", f"--api-group={GROUP}", "-o", "name")
+    until(lambda: cluster.kubectl(*served, check=False).count(f"s.{GROUP}") == len(crds))
     yield cluster
     cluster.kubectl("delete", "--wait=false", "-f", "-", input=text)
 
 
 @pytest.fixture
 def kubectl(installed, namespace):
-    def run(*args, send=None, check=True):
+    def run(*args, send=(), check=True):
         more = ("-f", "-") if send else ()
-        return installed.kubectl("-n", namespace, *args, *more, input=json.dumps(send), check=check)
+        text = "\n".join(map(json.dumps, [send] if isinstance(send, dict) else send))
+        return installed.kubectl("-n", namespace, *args, *more, input=text, check=check)
 
     return run
 
@@ -172,7 +175,7 @@ def test_each_constraint_is_enforced(kubectl):
         'unknown field "spec.imag"': {"imag": "x"},
     }
     items = [site(f"s{number}", **spec) for number, spec in enumerate(faults.values())]
-    answer = kubectl("create", send={"apiVersion": "v1", "kind": "List", "items": items}, check=False)
+    answer = kubectl("create", send=items, check=False)
     assert [message for message in faults if message not in answer] == []
     assert " created" not in answer
 
@@ -198,7 +201,7 @@ def test_status_scale_columns_short_names_and_selectors(kubectl):
 
 def test_an_old_version_is_served_with_its_warning(kubectl):
     old = OldSite(name="a", spec=SiteSpec(image="web:1"))
-    assert "Warning: use v1" in kubectl("create", send=old.raw, check=False)
+    assert "Warning: use v1" in kubectl("create", "--warnings-as-errors", send=old.raw, check=False)
     assert kubectl("get", f"sites.v1.{GROUP}/a", "-o", "jsonpath={.apiVersion}") == f"{GROUP}/v1"
 
 

@@ -1,5 +1,6 @@
 """Any valid CRD becomes classes that say what it says."""
 
+import ast
 import copy
 import json
 
@@ -8,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubewright import CustomResource, ListView, MapView, Model
+from kubewright.api._catalog import find_kind
 from kubewright.codegen.crd import definitions
 from kubewright.codegen.descriptions import Descriptions
 from kubewright.codegen.naming import attribute_names, snake
+from kubewright.codegen.schemas import inner
 from kubewright.errors import InputError
 from kubewright.model.files import read_objects
 from kubewright.model.view import fields
@@ -129,9 +132,9 @@ def test_descriptions_stay_text(awkward):
 def test_a_class_is_shared_only_where_no_description_would_be_lost(tmp_path):
     reference = record({"name": TEXT | {"description": "A Secret."}})
     other = record({"name": TEXT | {"description": "A ConfigMap."}})
-    spec = record({"token": reference, "passwords": array(reference), "settings": other})
+    spec = record({"token": reference, "password": reference, "settings": array(other)})
     module = imported(tmp_path, [crd("App", record({"spec": spec}))])["example_com_v1"]
-    assert module.__all__ == ["App", "AppPassword", "AppSettings", "AppSpec"]
+    assert module.__all__ == ["App", "AppPassword", "AppSetting", "AppSpec"]
     assert isinstance(module.AppSpec().token, module.AppPassword)
 
 
@@ -142,7 +145,27 @@ def test_real_examples_wrap_unchanged_and_every_field_has_a_type(real):
     for raw in examples:
         before = json.dumps(raw)
         assert rebuilt(kinds[raw["apiVersion"], raw["kind"]].wrap(raw)).raw == raw
+        if built_in := find_kind(raw["apiVersion"], raw["kind"]):
+            assert rebuilt(built_in.wrap(raw)).raw == raw
         assert json.dumps(raw) == before
+
+
+def descriptions(schema):
+    yield schema.get("description", "")
+    for member in (*schema.get("properties", {}).values(), inner(schema)):
+        yield from descriptions(member) if member else ()
+
+
+def test_no_description_of_a_real_crd_is_lost(real):
+    _, crds, _ = real
+    tree = ast.parse("".join(sources(crds).values()))
+    texts = [node.value.value for node in ast.walk(tree) if isinstance(node, ast.Expr)]
+    kept = {line.strip() for text in texts for line in text.splitlines()}
+    roots = [version["schema"]["openAPIV3Schema"] for raw in crds for version in raw["spec"]["versions"]]
+    specs = [root["properties"]["spec"] for root in roots]
+    lines = {line.strip() for spec in specs for text in descriptions(spec) for line in text.splitlines()}
+    assert len(lines) > 1000
+    assert lines - kept == set()
 
 
 def test_real_crds_export_as_they_were_imported(real):

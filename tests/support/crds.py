@@ -14,7 +14,7 @@ AWKWARD_TEXT = [
     "'''; raise SystemExit #",
     'ends in a quote"',
     "ends in a backslash\\",
-    r"\N{nothing} \x \u12 {braces} %s $name",
+    r"\N \x \u12 {braces} %s $name",
     "a\rb\x0cc\x1bd\u2028e\u202ef\x85g\th \U0001f600",
     "# type: ignore",
     "coding: latin-1",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kubewright.cli.connection import connection_options
-from kubewright.cli.target import load, locate, run, target_options
+from kubewright.cli.target import Target, load, locate, run, target_options
 from kubewright.errors import InputError
 from kubewright.model.source import Document, Location
 from kubewright.model.spelling import hint
@@ -144,7 +144,6 @@ def _classes(target: str | None, settings: tuple[str, ...]) -> list[type[Resourc
 def _defined_in(program: ModuleType) -> list[type[Resource]]:
     import pkgutil
 
-    from kubewright.cli.target import Target
     from kubewright.model.custom import CustomResource
 
     classes: list[type[Resource]] = [
@@ -183,13 +182,14 @@ def import_(
       kubewright crd import vendor/crds/ -o crds
       kubewright crd import --cluster cert-manager.io -o crds
     """
+    from kubewright.cli.notes import note
     from kubewright.codegen import importer, package
     from kubewright.model.files import read_objects
 
     if cluster or kubeconfig or context:
         documents = _from_cluster(sources, kubeconfig, context)
     elif sources:
-        documents = [each for each in read_objects(sources, note=_note) if importer.is_definition(each.raw)]
+        documents = [each for each in read_objects(sources, note=note) if importer.is_definition(each.raw)]
         if not documents:
             raise InputError(f"found no CustomResourceDefinition in {', '.join(sources)}")
     else:
@@ -197,15 +197,11 @@ def import_(
     folder = output.resolve()
     parts = folder.relative_to(Path.cwd()).parts if folder.is_relative_to(Path.cwd()) else (folder.name,)
     parts = parts[1:] if parts[:1] == ("src",) else parts
-    written = package.write(output, importer.modules(documents, _note))
+    written = package.write(output, importer.modules(documents, note))
     for name, kinds in written.items():
         click.echo(f"from {'.'.join((*parts, name))} import {', '.join(kinds)}")
     if not all(part.isidentifier() for part in parts):
-        _note(Location(str(output), 0), "Python cannot import a folder of this name; rename it.")
-
-
-def _note(location: Location, message: str) -> None:
-    click.echo(f"{location}: note: {message}", err=True)
+        note(Location(str(output), 0), "Python cannot import a folder of this name; rename it.")
 
 
 def _from_cluster(wanted: tuple[str, ...], kubeconfig: str | None, context: str | None) -> list[Document]:

@@ -47,7 +47,7 @@ def definitions(classes: Iterable[type[Resource]]) -> list[CustomResourceDefinit
 
 def kind_problem(kind: Kind, *other_names: str) -> str | None:
     """Why no CRD can have these names, or None."""
-    if problem := dns_subdomain_problem(kind.group) or ("" if "." in kind.group else "needs a dot"):
+    if problem := dns_subdomain_problem(kind.group) or (None if "." in kind.group else "needs a dot"):
         return f'the group "{kind.group}" {problem}; use a domain of yours, such as example.com'
     labels = [("version", kind.version), ("kind", kind.kind), ("plural", kind.plural)]
     for role, name in (*labels, *(("name", name) for name in other_names)):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from kubewright.codegen.classes import Class, Property, Type
 from kubewright.codegen.naming import escaped, pascal, unused
-from kubewright.codegen.schemas import PRESERVE, RESOURCE_FIELDS, Path, Reader, Schema
+from kubewright.codegen.schemas import PRESERVE, RESOURCE_FIELDS, Path, Reader, Schema, inner
 
 OBJECT_META = Class("ObjectMeta", "kubewright.api.meta_v1")
 _MAX_DEPTH = 16
@@ -39,9 +39,9 @@ class InlineReader(Reader):
         return ""
 
     def type(self, schema: Schema, path: Path) -> Type:
-        found = super().type(schema, path)
-        if found.item:
+        if inner(schema):
             self._collections.add(path)
+        found = super().type(schema, path)
         # Python's parser has a limit on nested brackets.
         return found if found.depth() <= _MAX_DEPTH else Type("scalar", ("Any",))
 
@@ -60,7 +60,10 @@ class InlineReader(Reader):
             made.options["preserve_unknown_fields"] = True
         # A kind's spec and status are its own, even while another kind's happen to be the same.
         owner = path if len(path) == 2 else None
-        shared = self._by_content.setdefault(repr((made.name, owner, made.options, made.properties)), made)
+        # The description of an object is also that of its field; an item's is kept only on its class.
+        doc = made.doc if path in self._collections else ""
+        content = repr((made.name, owner, doc, made.options, made.properties))
+        shared = self._by_content.setdefault(content, made)
         if shared.doc != made.doc:
             shared.doc = ""
         self._paths.setdefault(shared, []).append(path)

@@ -21,6 +21,12 @@ INT_OR_STRING = [{"type": "integer"}, {"type": "string"}]
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 
 
+def inner(schema: Schema) -> Schema | None:
+    """The schema of a list's items or of a map's values."""
+    found = schema.get("items") or schema.get("additionalProperties")
+    return found if isinstance(found, dict) else None
+
+
 class Reader(ABC):
     """Reads schemas. A subclass decides which keywords to keep, and which class an object has."""
 
@@ -35,12 +41,7 @@ class Reader(ABC):
     def properties(self, schema: Schema, path: Path, without: tuple[str, ...] = ()) -> list[Property]:
         required = set(schema.get("required") or ())
         return [
-            Property(
-                wire,
-                self.type(member, (*path, wire)),
-                wire in required,
-                self.kept(member).get("description") or "",
-            )
+            Property(wire, self.type(member, (*path, wire)), wire in required, self._doc(member))
             for wire, member in sorted((schema.get("properties") or {}).items())
             if wire not in without
         ]
@@ -70,6 +71,12 @@ class Reader(ABC):
             found.enum = _literals(rest, found.scalars)
         found.constraints = rest
         return found
+
+    def _doc(self, schema: Schema) -> str:
+        """A field's description, followed by that of its items if they have no class to carry it."""
+        item = inner(schema)
+        parts = [self.kept(schema).get("description"), item and "properties" not in item and self._doc(item)]
+        return "\n\n".join(dict.fromkeys(part for part in parts if isinstance(part, str) and part))
 
     def _object(self, schema: Schema, rest: Schema, path: Path) -> Type:
         values = rest.get("additionalProperties")
