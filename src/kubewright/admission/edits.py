@@ -10,61 +10,111 @@ from kubewright.model.json import clone, same
 from kubewright.model.node import plain
 from kubewright.model.patch import diff
 
+# Each written dict or list by its id: itself, and a shallow copy from before the first write.
+_Snapshots = dict[int, tuple[Any, Any]]
+
 
 class Edit(Journal):
     """One mutator's writes, which are kept or taken back as a whole."""
 
-    __slots__ = ("_exposed", "_private", "_review", "raw")
+    __slots__ = ("exposed", "private", "raw")
 
-    def __init__(self, review: Review, private: bool) -> None:
+    def __init__(self, subject: dict[str, Any], private: bool) -> None:
         super().__init__()
-        self._review = review
-        self._private = private
-        self._exposed = False
+        self.private = private
+        self.exposed = False
         # A thread outlives its deadline, so it must never hold the shared object.
-        self.raw: dict[str, Any] = clone(review.subject()) if private else review.subject()
+        self.raw: dict[str, Any] = clone(subject) if private else subject
 
     def expose(self, value: Any) -> Any:
-        self._exposed = True
+        self.exposed = True
         return super().expose(value)
 
-    def keep(self) -> bool:
-        """Accept the writes, and say whether they changed anything. Raises TypeError if they are not JSON."""
-        if not self.changed():
-            return False
-        if self._exposed:
-            # Through `raw`, a handler can put in anything, even a constant that the next one would edit.
-            settled = plain(self.raw)
+
+class Edits:
+    """The writes of all of a review's mutators."""
+
+    __slots__ = ("_review", "_snapshots")
+
+    def __init__(self, review: Review) -> None:
+        self._review = review
+        # None once the subject has been replaced by a copy, of which the snapshots say nothing.
+        self._snapshots: _Snapshots | None = {}
+
+    def keep(self, edit: Edit) -> bool:
+        """Accept the writes, and say whether they changed anything. TypeError if they are not JSON."""
+        # Through `raw`, a handler can put in anything, even a constant that the next one would edit.
+        if edit.exposed:
+            settled = plain(edit.raw)
             if not isinstance(settled.get("metadata") or {}, dict):
                 raise TypeError("metadata must be a dict")
-            self._review.replace_subject(settled)
-        elif self._private:
-            self._review.replace_subject(self.raw)
-        return True
+            self._replace(settled)
+        elif edit.private:
+            self._replace(edit.raw)
+        elif self._snapshots is not None:
+            self._snapshots = edit._before | self._snapshots
+        return edit.changed()
 
-    def drop(self) -> None:
-        if not self._private:
-            self.undo()
+    def drop(self, edit: Edit) -> None:
+        if not edit.private:
+            edit.undo()
             # An async handler that ignores its cancellation still holds the object.
-            self._review.replace_subject(clone(self.raw))
+            self._replace(clone(edit.raw))
+
+    def patch(self, annotations: dict[str, str]) -> list[dict[str, Any]]:
+        """The JSON Patch from the object as sent to the object as edited, with `annotations` added."""
+        review = self._review
+        if not review.has_object:
+            return []
+        edited = review.subject()
+        original = None if self._snapshots is None else _unedited(edited, self._snapshots)
+        original = original or review.original() or {}
+        if review.subresource == "ephemeralcontainers":
+            edited = _with_new_ephemeral_containers(original, edited, review.old() or {})
+        elif annotations and not review.subresource:
+            metadata = edited.get("metadata") or {}
+            present = metadata.get("annotations")
+            if not isinstance(present, dict):
+                present = {}
+            edited = edited | {"metadata": metadata | {"annotations": present | annotations}}
+        review.replace_subject(edited)
+        return diff(original, edited)
+
+    def _replace(self, subject: dict[str, Any]) -> None:
+        self._snapshots = None
+        self._review.replace_subject(subject)
 
 
-def patch(review: Review, annotations: dict[str, str]) -> list[dict[str, Any]]:
-    """The JSON Patch from the object as sent to the object as edited, with `annotations` added."""
-    original = None if review.operation == "DELETE" else review.original()
-    if original is None:
-        return []
-    edited = review.subject()
-    if review.subresource == "ephemeralcontainers":
-        edited = _with_new_ephemeral_containers(original, edited, review.old() or {})
-    elif annotations and not review.subresource:
-        metadata = edited.get("metadata") or {}
-        present = metadata.get("annotations")
-        if not isinstance(present, dict):
-            present = {}
-        edited = edited | {"metadata": metadata | {"annotations": present | annotations}}
-    review.replace_subject(edited)
-    return diff(original, edited)
+def _unedited(root: dict[str, Any], snapshots: _Snapshots) -> dict[str, Any] | None:
+    """The object before its edits, sharing all that was not written, so that a diff skips it at once.
+
+    That is several times cheaper than decoding it again and comparing everything. None if something
+    written has since left the object.
+    """
+    missing = len(snapshots) - (id(root) in snapshots)
+    # Breadth first, since edits are mostly near the top and the search ends with the last of them.
+    queue: list[tuple[Any, Any]] = [(root, None)]
+    holding = {id(root)}
+    for entry in queue:
+        if not missing:
+            break
+        container = entry[0]
+        for child in container.values() if type(container) is dict else container:
+            if type(child) is dict or type(child) is list:
+                queue.append(link := (child, entry))
+                if id(child) in snapshots:
+                    missing -= 1
+                    while id(link[0]) not in holding:
+                        holding.add(id(link[0]))
+                        link = link[1]
+
+    def restore(container: Any) -> Any:
+        before = snapshots[id(container)][1] if id(container) in snapshots else container
+        if type(before) is dict:
+            return {key: restore(item) if id(item) in holding else item for key, item in before.items()}
+        return [restore(item) if id(item) in holding else item for item in before]
+
+    return None if missing else restore(root)
 
 
 def _with_new_ephemeral_containers(

@@ -90,6 +90,7 @@ class Engine:
 
     def _steps(self, route: Route, review: Review) -> list[Step]:
         """The steps that may run, before their own filters."""
+        steps: list[Step]
         if review.namespace in self._unintercepted:
             steps, reason = [], "the module leaves this namespace alone"
         elif route.own_names and review.name in route.own_names:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 from typing import Any
 
-from kubewright.admission import edits, failures
+from kubewright.admission import failures
 from kubewright.admission.calls import Call, OutOfTime, log
 from kubewright.admission.decision import Failure, Run
+from kubewright.admission.edits import Edit, Edits
 from kubewright.admission.review import FILE_SOURCES, MalformedReview, NoCluster, Review
 from kubewright.admission.routes import Callee, Step
 from kubewright.capability.filter import is_namespace
@@ -31,6 +32,7 @@ class Evaluation:
     async def mutate(self, steps: list[Step]) -> list[dict[str, Any]]:
         """Run the mutators in order, each matched against the object as the earlier ones left it."""
         review = self._review
+        edits = Edits(review)
         trail: dict[str, str] = {}
         for step in steps:
             run = self._select(step)
@@ -38,23 +40,23 @@ class Evaluation:
                 continue
             if run.outcome == "allowed":
                 view = step.binding.filter.view
-                edit = edits.Edit(review, private=step.threads is not None)
+                edit = Edit(review.subject(), private=step.threads is not None)
                 request = MutateRequest(review, view, step.id, guarded(view, edit.raw, edit))
                 call = Call(step, review.uid, self._deadline, request)
                 if call.task is not None:
                     await _wait([call])
                 try:
-                    if call.error is None and edit.keep():
+                    if call.error is None and edits.keep(edit):
                         run.outcome = "mutated"
                         trail.setdefault(step.annotation, "mutated")
                 except (TypeError, RecursionError) as error:
                     call.error = error
                 if call.error is not None:
-                    edit.drop()
+                    edits.drop(edit)
                 self._conclude(step, run, request, call)
             if run.failure is not None:
                 trail[step.annotation] = "failed"
-        patch = edits.patch(review, trail if self._module.annotate else {}) if trail else []
+        patch = edits.patch(trail if self._module.annotate else {}) if trail else []
         if trail and not patch:
             for run in self.runs:
                 run.outcome = "allowed" if run.outcome == "mutated" else run.outcome
@@ -111,28 +113,34 @@ class Evaluation:
         review = self._review
         run = Run(step.id)
         mode = step.modes.get(review.namespace) or step.modes[None]
-        request = None
         try:
             if step.filtered and (reason := self._mismatch(step, run)):
                 explain(review, step.id, reason)
                 return None
-            if mode == "off":
-                _exempt(run, step.id, "switched off by an enforcement override")
-            elif step.binding.needs_cluster and review.source in FILE_SOURCES:
-                run.outcome, run.notes = "skipped", ("it needs a cluster",)
-            for exemption in step.exemptions if run.outcome != "exempt" else ():
-                request = request or Request(review, step.binding.filter.view, step.id)
-                if exemption.predicate(request):
-                    _exempt(
-                        run, step.id if exemption.handlers else exemption.capability.name, exemption.reason
-                    )
-                    break
         except (Exception, SystemExit) as error:
-            if mode == "off":
-                return None
-            self._fail(step, run, error, request is not None and request._used_context)
+            if mode != "off":
+                self._fail(step, run, error, used_context=False)
+        if mode == "off":
+            _exempt(run, step.id, "switched off by an enforcement override")
+        elif step.binding.needs_cluster and review.source in FILE_SOURCES:
+            run.outcome, run.notes = "skipped", ("it needs a cluster",)
+        elif step.exemptions and run.failure is None:
+            self._apply_exemptions(step, run)
         self.runs.append(run)
         return run
+
+    def _apply_exemptions(self, step: Step, run: Run) -> None:
+        request = Request(self._review, step.binding.filter.view, step.id)
+        for exemption in step.exemptions:
+            try:
+                if exemption.predicate(request):
+                    scope = step.id if exemption.handlers else exemption.capability.name
+                    _exempt(run, scope, exemption.reason)
+                    return
+            except (Exception, SystemExit) as error:
+                # The handler still runs: under on_error="allow", skipping it would be an exemption after all.
+                self.runs.append(failed := Run(step.id))
+                self._fail(step, failed, error, request._used_context)
 
     def _mismatch(self, step: Step, run: Run) -> str | None:
         review, filter = self._review, step.binding.filter

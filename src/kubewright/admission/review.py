@@ -148,6 +148,11 @@ class Review:
         return self.name or str(self._metadata().get("generateName") or "")
 
     @property
+    def has_object(self) -> bool:
+        """Whether there is an object that a patch could apply to."""
+        return self.operation != "DELETE" and self.request.object != _NULL
+
+    @property
     def is_secret(self) -> bool:
         return self.kind in ("Secret", "TokenRequest", "TokenReview")
 
@@ -162,7 +167,7 @@ class Review:
         self._subject = raw
 
     def original(self) -> dict[str, Any] | None:
-        """A fresh copy of the subject as it was sent. Decoding again is faster than copying."""
+        """A fresh copy of the subject as it was sent."""
         raw = self.request.old_object if self.operation == "DELETE" else self.request.object
         return _object(raw)
 

@@ -71,7 +71,7 @@ class Capability:
 
         `handlers` are names or functions of this capability; none means all. Each use is recorded with
         `reason`: in a warning, an audit annotation, the log and the metrics. A predicate that raises
-        exempts nothing, and counts as a failure of the handler.
+        exempts nothing: the handler runs, and `on_error` applies as well.
         """
         if not isinstance(reason, str) or not reason.strip():
             raise mistake("exempt() needs a reason, which is recorded each time that the exemption is used")

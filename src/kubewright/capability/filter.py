@@ -141,7 +141,9 @@ def describe(requirement: Requirement) -> str:
 
 def _unmet(requirements: tuple[Requirement, ...], present: Mapping[str, str] | None) -> str | None:
     for key, value in requirements:
-        if not present or key not in present or (value is not None and (present[key] or "") != value):
+        if not isinstance(present, dict | Mapping) or key not in present:
+            return describe((key, value))
+        if value is not None and (present[key] or "") != value:
             return describe((key, value))
     return None
 

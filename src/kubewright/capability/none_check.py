@@ -89,6 +89,7 @@ class _Reader:
         linecache.checkcache(code.co_filename)
         source = "".join(linecache.getlines(code.co_filename))
         nodes = _functions(source).get(code.co_firstlineno, []) if "None" in source else []
+        nodes = [node for node in nodes if getattr(node, "name", "<lambda>") == code.co_name]
         if len(nodes) != 1:
             return
         node = nodes[0]

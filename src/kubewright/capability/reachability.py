@@ -130,7 +130,7 @@ def _subresource(binding: AdmissionBinding) -> str | None:
 
 def _controller(binding: Binding) -> str | None:
     operations = binding.filter.operations
-    if isinstance(binding, ReconcileBinding) and operations == {"DELETE"}:
+    if isinstance(binding, ReconcileBinding) and operations == frozenset({"DELETE"}):
         return "a reconciler is given objects that exist. For deletions, use finalize or watch"
     if isinstance(binding, ReconcileBinding) and operations not in (None, {"CREATE", "UPDATE"}):
         return "a reconciler is given the current state, whatever led to it. Name no event, or use watch"
@@ -140,7 +140,7 @@ def _controller(binding: Binding) -> str | None:
 
 
 def _unwatchable(filter: Filter) -> str | None:
-    if filter.subresource or filter.operations == {"CONNECT"}:
+    if filter.subresource or filter.operations == frozenset({"CONNECT"}):
         return "subresources and connections cannot be watched; only mutate and validate see them"
     verbs = _catalog.verbs(filter.kind)
     if verbs is not None and "watch" not in verbs:

@@ -173,4 +173,5 @@ class MutateRequest(_Answerable[T_co]):
 
     def merge(self, partial: Resource | Mapping[str, Any]) -> None:
         """Merge a partial object into `object`: maps by key, keyed lists by their key; None deletes."""
-        self.object.merge(partial)
+        target: Resource = self.object
+        target.merge(partial)

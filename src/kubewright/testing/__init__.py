@@ -8,11 +8,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kubewright.testing.admission import Admitted, admit, assert_idempotent
+    from kubewright.testing.cluster import Cluster
+    from kubewright.testing.snapshot import assert_snapshot
 
-__all__ = ["Admitted", "admit", "assert_idempotent"]
+__all__ = ["Admitted", "Cluster", "admit", "assert_idempotent", "assert_snapshot"]
 
 _NAMES_BY_MODULE = {
     "admission": ("Admitted", "admit", "assert_idempotent"),
+    "snapshot": ("assert_snapshot",),
+    "cluster": ("Cluster",),
 }
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.

@@ -16,12 +16,12 @@ from kubewright.capability.binding import SUBRESOURCE_OPERATIONS
 from kubewright.capability.capability import Capability
 from kubewright.capability.filter import Operation
 from kubewright.capability.module import Module
-from kubewright.capability.options import mistake, one_of
+from kubewright.capability.options import mistake, one_of, several
 from kubewright.capability.request import User
-from kubewright.context.offline import Offline
 from kubewright.model.json import clone
 from kubewright.model.resource import Kind, Resource
 from kubewright.model.view import peek
+from kubewright.testing.permitted import Permitted
 
 T = TypeVar("T", bound=Resource)
 Given = Resource | dict[str, Any]
@@ -103,11 +103,12 @@ def admit(
 
     The operation is CREATE; UPDATE if `old` is given; DELETE if only `old` is; or the one that serves
     `subresource`, whose owner `of` gives. An object with no namespace is in `default`. Look-ups see
-    `objects`, and every capability's store starts as `store`. `enforcement` takes the overrides of
-    `--enforcement`. The API server's defaults are not applied.
+    `objects`, within the module's permissions, and every capability's store starts as `store`.
+    `enforcement` takes the overrides of `--enforcement`. The API server's defaults are not applied.
     """
-    offline_cluster = Offline([_json(each) for each in objects])
-    engine = Engine(_module(module), offline_cluster, overrides=enforcement)
+    module = _module(module)
+    cluster = Permitted(module, [_json(each) for each in objects])
+    engine = Engine(module, cluster, overrides=several("enforcement", enforcement))
     given = obj if obj is not None else old
     if given is None:
         raise mistake("admit() needs an object, or old= for a deletion")
@@ -118,7 +119,7 @@ def admit(
     async def run() -> list[Decision]:
         for capability in engine.module.capabilities:
             for key, value in (store or {}).items():
-                await offline_cluster.store(capability.name).set(key, value)
+                await cluster.store(capability.name).set(key, value)
         mutated = await offline.submit(engine, "mutate", submission, "admission")
         if not mutated.allowed:
             return [mutated]
@@ -155,7 +156,8 @@ def assert_idempotent(
     matches `obj`, since that would prove nothing.
     """
     __tracebackhide__ = True
-    engine = Engine(_module(module), Offline([_json(each) for each in objects]))
+    module = _module(module)
+    engine = Engine(module, Permitted(module, [_json(each) for each in objects]))
     submission = _submission(engine, obj, old, False, None, "", None)
     submission.user, submission.dry_run = User(user) if isinstance(user, str) else user, False
     for attempt in ("first", "second"):

@@ -1,0 +1,66 @@
+"""Comparing what a world builds with a file kept beside the tests."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from pathlib import Path
+from typing import Any
+
+from kubewright.build.run import build
+from kubewright.capability.module import Module
+from kubewright.manifests.world import World
+from kubewright.model.source import caller
+from kubewright.model.yaml_writer import dump_all
+
+_UPDATE = "KUBEWRIGHT_UPDATE_SNAPSHOTS"
+_HEADER = f"# A snapshot of a world. To accept a change, run the tests with {_UPDATE}=1.\n"
+
+
+def assert_snapshot(world: World, path: str | os.PathLike[str], *, policy: Module | None = None) -> None:
+    """Fail if the world has errors, or builds other objects than the YAML file at `path` holds.
+
+    A relative path is relative to the calling file. With KUBEWRIGHT_UPDATE_SNAPSHOTS=1 in the environment,
+    the file is written instead; one that is not a snapshot is never replaced. The values of Secrets are
+    left out.
+    """
+    __tracebackhide__ = True
+    file = Path(caller().file).parent / path
+    built = build(world, policy)
+    if errors := [str(finding) for finding in built.findings if finding.severity == "error"]:
+        raise AssertionError("\n".join([f"the world {world.name} does not build:", *errors]))
+    actual = _HEADER + "---\n".join(
+        f"# {name}\n" + dump_all(_masked(item.raw) for item in items)
+        for name, items in built.rendering.files().items()
+    )
+    expected = file.read_text(encoding="utf-8", errors="replace") if file.exists() else None
+    if expected == actual:
+        return
+    if expected and not expected.startswith(_HEADER):
+        raise AssertionError(f"{file} is not a snapshot, and was left as it is: give another path")
+    if os.environ.get(_UPDATE) == "1":
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(actual, encoding="utf-8", newline="\n")
+    elif expected is None:
+        raise AssertionError(f"there is no snapshot at {file}. To write it, run the tests with {_UPDATE}=1")
+    else:
+        lines = difflib.unified_diff(
+            expected.split("\n"), actual.split("\n"), str(file), "built", lineterm=""
+        )
+        advice = f"To accept this, run the tests with {_UPDATE}=1"
+        raise AssertionError(
+            "\n".join([f"the world {world.name} differs from its snapshot:", *lines, advice])
+        )
+
+
+def _masked(raw: dict[str, Any]) -> dict[str, Any]:
+    if (raw.get("apiVersion"), raw.get("kind")) != ("v1", "Secret"):
+        return raw
+    masked = raw | {
+        key: dict.fromkeys(raw[key], "<hidden>") for key in ("data", "stringData") if raw.get(key)
+    }
+    # kubectl keeps a copy of the whole object in this annotation.
+    copy = "kubectl.kubernetes.io/last-applied-configuration"
+    if copy in (annotations := raw["metadata"].get("annotations") or {}):
+        masked["metadata"] = raw["metadata"] | {"annotations": annotations | {copy: "<hidden>"}}
+    return masked
