@@ -15,7 +15,7 @@ import aiohttp
 from yarl import URL
 
 from kubewright.client.call import encode
-from kubewright.client.http import explain
+from kubewright.client.http import explain, payload, through
 from kubewright.client.kubeconfig import read_material
 from kubewright.client.proxies import proxy_for
 from kubewright.client.tls import client_context
@@ -84,14 +84,17 @@ async def fetch(
     defaults = {"User-Agent": "kubewright"} | ({} if json is None else {"Content-Type": "application/json"})
     try:
         async with (
-            aiohttp.ClientSession(headers=defaults, timeout=aiohttp.ClientTimeout(total=timeout)) as session,
+            aiohttp.ClientSession(
+                **through(proxy_for(str(target))),
+                headers=defaults,
+                timeout=aiohttp.ClientTimeout(total=timeout),
+            ) as session,
             session.request(
                 method,
                 target,
                 headers=headers,
-                data=data,
+                data=payload(data),
                 ssl=_context(authority) if target.scheme == "https" else True,
-                proxy=proxy_for(str(target)),
                 allow_redirects=False,
             ) as response,
         ):

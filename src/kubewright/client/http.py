@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import io
 import logging
 import os
 import random
@@ -11,6 +12,7 @@ import sys
 import time
 from collections.abc import AsyncGenerator
 from email.utils import parsedate_to_datetime
+from typing import Any
 from urllib.parse import urlencode
 
 import aiohttp
@@ -21,7 +23,7 @@ from kubewright.client.credentials import Credential, Credentials
 from kubewright.client.kubeconfig import Config
 from kubewright.client.proxies import proxy_for
 from kubewright.client.refusals import from_body
-from kubewright.errors import Unreachable
+from kubewright.errors import InputError, Unreachable
 
 log = logging.getLogger("kubewright.client")
 
@@ -34,6 +36,7 @@ FIRST_DELAY = 0.2
 LONGEST_DELAY = 60
 CONCURRENT_REQUESTS = 64
 _REMEMBERED_WARNINGS = 1000
+_LARGE_BODY = 1 << 18
 _TRANSIENT = (500, 502, 503, 504)
 _NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _HOPELESS = (aiohttp.ClientSSLError, aiohttp.ClientHttpProxyError)
@@ -62,6 +65,8 @@ class HttpTransport:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._proxy = proxy_for(config.server, config.proxy)
+        if config.server_name and self._proxy and self._proxy.startswith("socks5:"):
+            raise InputError(f"{config.source}: tls-server-name cannot be combined with a SOCKS proxy")
         self._credentials = Credentials(config)
         self._session: aiohttp.ClientSession | None = None
         self._closed = False
@@ -138,12 +143,11 @@ class HttpTransport:
             response = await self._pool().request(
                 call.method,
                 url,
-                data=data,
+                data=payload(data),
                 headers=headers,
                 timeout=timeout,
                 ssl=credential.tls,
                 server_hostname=self._config.server_name or None,
-                proxy=self._proxy,
                 allow_redirects=False,
             )
             if "Warning" in response.headers:
@@ -155,7 +159,7 @@ class HttpTransport:
             raise Unreachable("the client is closed")
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
+                **through(self._proxy),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 middlewares=(_no_replay,),
                 headers={
@@ -183,6 +187,23 @@ class HttpTransport:
         return Unreachable(message)
 
 
+def through(proxy: str | None) -> dict[str, Any]:
+    """The arguments of a session whose connections go through `proxy`, if there is one."""
+    if proxy and proxy.startswith("socks5:"):
+        from kubewright.client.socks import SocksConnector
+
+        url = proxy if URL(proxy).port else str(URL(proxy).with_port(1080))
+        return {"connector": SocksConnector.from_url(url, rdns=True, limit=0)}
+    return {"connector": aiohttp.TCPConnector(limit=0), "proxy": proxy}
+
+
+def payload(data: bytes | str | None) -> bytes | str | io.BytesIO | None:
+    """aiohttp warns of a large body unless it can send it in pieces."""
+    if data is None or len(data) < _LARGE_BODY:
+        return data
+    return io.BytesIO(data.encode() if isinstance(data, str) else data)
+
+
 def explain(error: BaseException) -> str:
     """Why a request got no answer. aiohttp's own messages can hold a URL's password, or request headers."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
@@ -196,7 +217,7 @@ def explain(error: BaseException) -> str:
     if isinstance(error, aiohttp.ClientConnectorDNSError):
         return f"the name {error.host} does not resolve"
     if isinstance(error, aiohttp.ClientConnectorError):
-        whom = " to the proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
+        whom = " through the proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
         return f"no connection{whom}" + (f" ({os.strerror(error.errno).lower()})" if error.errno else "")
     if isinstance(error, TimeoutError):
         return "no answer came in time"

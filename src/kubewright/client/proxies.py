@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from importlib.util import find_spec
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
@@ -23,12 +24,14 @@ def proxy_for(url: str, configured: str = "") -> str | None:
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     try:
         parts = urlsplit(proxy)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = parts.scheme in ("http", "https", "socks5") and parts.hostname and parts.port != 0
     except ValueError:
         usable = False
     if not usable:
         # The URL is not shown, since it may hold a password.
-        raise InputError(f"{setting} must be an http:// or https:// URL; SOCKS proxies are not supported")
+        raise InputError(f"{setting} must be an http://, https:// or socks5:// URL")
+    if parts.scheme == "socks5" and not find_spec("aiohttp_socks"):
+        raise InputError(f"{setting} is a SOCKS proxy, which needs an extra: pip install 'kubewright[socks]'")
     return proxy
 
 
@@ -43,5 +46,7 @@ def _covers(rule: str, host: str, port: int) -> bool:
     try:
         return ip_address(host) in ip_network(rule, strict=False)
     except ValueError:
+        if host.replace(".", "").isdecimal():
+            return False
         domain = rule.removeprefix("*")
         return bool(domain) and (host == domain or host.endswith("." + domain.removeprefix(".")))

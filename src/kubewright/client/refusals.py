@@ -20,7 +20,8 @@ _BY_CODE: dict[int, type[errors.ApiError]] = {
     422: errors.Invalid,
     429: errors.TooManyRequests,
 }
-_ECHO = re.compile(r'(Invalid value: )"(?:[^"\\]|\\.)*"')
+_NOT_SERVED = "the cluster does not serve this kind, or this subresource of it. Is its CRD installed?"
+_ECHO = re.compile(r'(Invalid value: )"(?:[^"\\]|\\.)*"|(, got )&.*', re.DOTALL)
 
 
 def from_body(call: Call, code: int, body: bytes) -> errors.ApiError:
@@ -31,6 +32,8 @@ def from_body(call: Call, code: int, body: bytes) -> errors.ApiError:
         status = None
     if isinstance(status, dict) and status.get("kind") == "Status":
         return from_status(call, status | {"code": code})
+    if code == 404 and call.kind and not call.suffix:
+        return from_status(call, {"code": code, "reason": "NotFound", "message": _NOT_SERVED})
     # Error pages are left out: some repeat the request's headers.
     return from_status(call, {"code": code})
 
@@ -42,10 +45,10 @@ def from_status(call: Call, status: dict[str, Any]) -> errors.ApiError:
     if token := (status.get("metadata") or {}).get("continue"):
         details["continue"] = token
     if call.kind.kind == "Secret" if call.kind else "/secrets" in call.suffix:
-        # The API server quotes the whole patched object when a patch does not decode.
-        message = _ECHO.sub(r"\1<hidden>", message)
+        # The API server quotes a value of the wrong type, and the whole object if a patch does not decode.
+        message = _ECHO.sub(r"\1\2<hidden>", message)
         for cause in details.get("causes") or ():
-            cause["message"] = _ECHO.sub(r"\1<hidden>", cause.get("message", ""))
+            cause["message"] = _ECHO.sub(r"\1\2<hidden>", cause.get("message", ""))
     if code == 401:
         message += "; the credentials are missing, wrong or expired"
     cls = _BY_CODE.get(code, errors.ServerError if code >= 500 else errors.ApiError)
