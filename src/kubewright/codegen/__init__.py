@@ -6,4 +6,6 @@ user's CRDs, once `well_formed` has passed them, and `package` puts the result o
 
 In the other direction `crd` turns classes into CustomResourceDefinitions, with the schemas that `structural`
 gives and the docstrings that `descriptions` finds. `scaffold` is the first file of a new kind.
+
+`world_source` writes objects as the program of a world, with `world_source_values`, `_names` and `_layout`.
 """

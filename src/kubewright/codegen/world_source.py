@@ -6,13 +6,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from kubewright.api import _catalog as catalog
 from kubewright.codegen import naming
 from kubewright.codegen.literals import docstring
-from kubewright.codegen.world_source_layout import Expression, call, lines, quoted
+from kubewright.codegen.world_source_layout import WIDTH, Expression, call, lines, quoted
 from kubewright.codegen.world_source_names import Names
 from kubewright.codegen.world_source_values import Leftover, Values
 from kubewright.model.resource import Object, guess_plural
@@ -24,6 +25,11 @@ _ASSET_CHARACTERS = 2000
 # A constant must be longer than its name would be, and save about two lines in all.
 _CONSTANT_WIDTH = 45
 _CONSTANT_SAVING = 150
+_READ_ASSET = """
+
+def read_asset(name: str) -> str:
+    return (ASSETS / name).read_text(encoding="utf-8")
+"""
 
 
 class Link(NamedTuple):
@@ -76,6 +82,12 @@ def _plain_name(text: str) -> str:
     return re.sub(r"[^\w.-]", "_", text, flags=re.ASCII).lstrip(".")[:100] or "_"
 
 
+def _shared_start(names: set[str]) -> str:
+    """The words that all of the names start with: `web` for `web-a` and `web-b`."""
+    columns = zip(*(name.split("-") for name in names), strict=False)
+    return "-".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
+
+
 def _targets_first(links: Sequence[Sequence[Link]]) -> Iterator[int]:
     """Positions in order, except that an object comes before the first that names it."""
     seen = set()
@@ -93,7 +105,7 @@ class _FileNames:
     """Distinct names, also where a file system ignores case."""
 
     def __init__(self) -> None:
-        self._taken = {"kustomization.yaml": 1}
+        self._taken: dict[str, int] = {}
 
     def new(self, wanted: str) -> str:
         name, path = wanted, PurePath(wanted)
@@ -120,15 +132,17 @@ class _Writer:
         self._values = Values(self._names, self._link, self._text_asset)
         self._assets: dict[str, str] = {}
         self._asset_names = _FileNames()
-        self._folder_variable = self._names.new("ASSETS")
+        self._reads_text = False
         self._kinds: dict[tuple[str, str], str] = {}
         self._kind_lines: list[str] = []
         self._definitions = dict(self._defined_kinds())
+        self._namespace = self._shared_namespace([document.raw for document in documents])
         self._links: dict[tuple[int, str], str] = {}
         self._written: set[Expression] = set()
 
     def program(self, name: str, links: Sequence[Sequence[Link]], absent: Sequence[Absent]) -> Program:
-        world = call(self._names.imported("kubewright", "World"), quoted(name))
+        namespace = quoted(self._namespace) if self._namespace else None
+        world = call(self._names.imported("kubewright", "World"), quoted(name), namespace=namespace)
         files = self._files()
         targets = {link.target for each in links for link in each}
         variables: dict[int, str] = {}
@@ -191,16 +205,22 @@ class _Writer:
             *folders, base = (_plain_name(part.strip("<>")) for part in paths[source].relative_to(root).parts)
             if not base.endswith((".yaml", ".yml")):
                 base = f"{PurePath(base).stem}.yaml"
-            scoped = [raw for raw in objects if self._is_namespaced(raw) is not False]
-            namespaces = {_metadata(raw, "namespace") for raw in scoped}
-            shared = namespaces.pop() if len(namespaces) == 1 and len(scoped) > 1 else ""
-            files[source] = _File(names.new("/".join([*folders, base])), shared, len(objects))
+            if base.lower().startswith("kustomization."):
+                base = "objects.yaml"
+            name = names.new("/".join([*folders, base]))
+            files[source] = _File(name, self._namespace or self._shared_namespace(objects), len(objects))
         return files
+
+    def _shared_namespace(self, objects: list[dict[str, Any]]) -> str:
+        """The namespace that can be said once for all of the objects, if there is one."""
+        namespaces = [_metadata(raw, "namespace") for raw in objects if self._is_namespaced(raw) is not False]
+        return namespaces[0] if len(namespaces) > 1 and len(set(namespaces)) == 1 else ""
 
     def _object(self, raw: dict[str, Any], file: _File) -> tuple[str, Expression, list[Leftover]]:
         """The method of a file that takes the object, its argument, and what must be assigned afterwards."""
         if self._folder and raw["kind"] == "CustomResourceDefinition":
-            return "include", Expression(self._asset(f"{_metadata(raw, 'name')}.yaml", dump(raw))), []
+            name = self._asset(f"{_metadata(raw, 'name')}.yaml", dump(raw))
+            return "include", Expression(f"ASSETS / {name}"), []
         cls = catalog.find_kind(raw["apiVersion"], raw["kind"]) or Object
         constructor = self._constructor(raw["apiVersion"], raw["kind"])
         inherits = file.namespace and self._is_namespaced(raw) is not False
@@ -233,7 +253,7 @@ class _Writer:
     def _asset(self, name: str, text: str) -> str:
         name = self._asset_names.new(_plain_name(name))
         self._assets[name] = text
-        return f"{self._folder_variable} / {quoted(name)}"
+        return quoted(name)
 
     def _text_asset(self, kind: str, key: str, text: str) -> Expression | None:
         # Reading a file as text would change its carriage returns.
@@ -241,12 +261,15 @@ class _Writer:
             return None
         if len(text) < _ASSET_CHARACTERS and text.count("\n") < _ASSET_LINES:
             return None
-        return call(f"({self._asset(key, text)}).read_text", quoted("utf-8"))
+        self._reads_text = True
+        return call("read_asset", self._asset(key, text))
 
     def _folder_lines(self) -> Iterator[str]:
         if self._folder and self._assets:
             here = f"{self._names.imported('pathlib', 'Path')}(__file__).parent"
-            yield f"{self._folder_variable} = {here} / {quoted(self._folder.as_posix())}"
+            yield f"ASSETS = {here} / {quoted(self._folder.as_posix())}"
+        if self._reads_text:
+            yield _READ_ASSET
 
     def _externals(self, absent: Sequence[Absent]) -> Iterator[str]:
         versions = {(kind.group, kind.kind): kind.api_version for kind in reversed(catalog.kinds())}
@@ -264,17 +287,22 @@ class _Writer:
         self, file: _File, method: str, expression: Expression, variable: str, leftovers: list[Leftover]
     ) -> Iterator[list[str]]:
         """Blocks of lines for one object, after those for its file and its constants if they are new."""
+        head = f"{variable} = " if variable else ""
         if not file.variable:
-            file.variable = self._names.new(f"{naming.snake(PurePath(file.name).stem)[:40]}_file")
-            namespace = quoted(file.namespace) if file.namespace else None
-            yield list(
-                lines(f"{file.variable} = ", call("world.file", quoted(file.name), namespace=namespace))
-            )
+            namespace = quoted(file.namespace) if file.namespace != self._namespace else None
+            made = call("world.file", quoted(file.name), namespace=namespace)
+            if file.count == 1 and len(f"{head}{made.flat()}.{method}(") <= WIDTH:
+                file.variable = made.flat()
+            else:
+                file.variable = self._names.new(f"{naming.snake(PurePath(file.name).stem)[:40]}_file")
+                yield list(lines(f"{file.variable} = ", made))
         for part in (expression, *(leftover.value for leftover in leftovers)):
             yield from self._constants(part)
-        block = list(
-            lines(f"{variable} = " if variable else "", call(f"{file.variable}.{method}", expression))
-        )
+        add = f"{file.variable}.{method}"
+        if variable and len(f"{head}{add}(") > WIDTH:
+            block = [*lines(head, expression), *lines("", call(add, variable))]
+        else:
+            block = list(lines(head, call(add, expression)))
         for path, wire, value in leftovers:
             block += lines(f"{variable}{path}.raw[{quoted(wire)}] = ", value)
         yield block
@@ -290,6 +318,6 @@ class _Writer:
         repeat = self._values.repeats.get(expression)
         width = expression.width
         if repeat and width >= _CONSTANT_WIDTH and (expression.uses - 1) * width >= _CONSTANT_SAVING:
-            owner = os.path.commonprefix([f"{owner}-" for owner in repeat.owners]).rpartition("-")[0]
-            expression.name = self._names.new(naming.snake(f"{owner[:40]} {repeat.field}").upper())
+            words = dict.fromkeys(naming.snake(f"{_shared_start(repeat.owners)} {repeat.title}").split("_"))
+            expression.name = self._names.new("_".join(words)[:60].upper())
             yield list(lines(f"{expression.name} = ", expression))

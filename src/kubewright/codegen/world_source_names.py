@@ -14,7 +14,7 @@ class Names:
     """Hands out each name once. Two classes called Event, or a custom kind called World, do not clash."""
 
     def __init__(self) -> None:
-        self._taken = {*keyword.kwlist, *dir(builtins), "world"}
+        self._taken = {*keyword.kwlist, *dir(builtins), "world", "ASSETS", "read_asset"}
         self._last_number: dict[str, int] = {}
         self._imports: dict[str, dict[str, str]] = defaultdict(dict)
 

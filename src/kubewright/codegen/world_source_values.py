@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kubewright.codegen.world_source_layout import Expression, call, quoted, text_literal
@@ -35,16 +34,15 @@ class Leftover(NamedTuple):
     value: Expression
 
 
-@dataclass
-class Repeat:
-    """A value that may become a constant: the field that it fills, and the objects that have it."""
+class Repeat(NamedTuple):
+    """A value that may become a constant: words for its name, and the names of the objects that have it."""
 
-    field: str
-    owners: set[str] = field(default_factory=set)
+    title: str
+    owners: set[str]
 
 
 class Values:
-    """Turns objects into expressions. Equal values of one field become one expression, listed in `repeats`.
+    """Turns objects into expressions. Those that could be constants are listed in `repeats`.
 
     `link(node, wire)` gives the source of a field that names another object, and `asset(kind, key, text)`
     that of text kept in a file; each gives None to have the value written out.
@@ -110,15 +108,16 @@ class Values:
         if shape.type == "object":
             items = self._arguments(value, shape.model, path, depth)
             # The labels in metadata are worth a name. The metadata around them is not.
-            shared = "" if shape.model is ObjectMeta else name
-            return self._compound(f"{self._names.of_class(shape.model)}(", items, ")", shared)
+            title = "" if shape.model is ObjectMeta else f"{value.get('name', '')} {shape.model.__name__}"
+            return self._compound(
+                f"{self._names.of_class(shape.model)}(", items, ")", title, merge=bool(title)
+            )
         if shape.type == "list":
-            item_name = name.removesuffix("s")
             items = [
-                ("", self._typed(item, shape.item, item_name, f"{path}[{position}]", depth + 1))
+                ("", self._typed(item, shape.item, name, f"{path}[{position}]", depth + 1))
                 for position, item in enumerate(value)
             ]
-            return self._compound("[", items, "]", f"[{name}]")
+            return self._compound("[", items, "]", merge=True)
         if shape.type == "map":
             items = [
                 (f"{label}: ", self._typed(item, shape.item, key, f"{path}[{label}]", depth + 1))
@@ -127,7 +126,7 @@ class Values:
             ]
             # A type checker infers the right type for a constant only if all of its values are text.
             is_text = shape.item.type != "bytes" and all(type(item) is str for item in value.values())
-            return self._compound("{", items, "}", name if is_text else f"[{name}]")
+            return self._compound("{", items, "}", name if is_text else "", merge=True)
         if shape.type == "bytes":
             return self._bytes(a2b_base64(value))
         return self._plain(value, name, depth)
@@ -154,23 +153,29 @@ class Values:
         return self._known.get(source) or self._known.setdefault(source, Expression(source))
 
     def _compound(
-        self, opening: str, items: list[tuple[str, Expression]], closing: str, shared: str = ""
+        self,
+        opening: str,
+        items: list[tuple[str, Expression]],
+        closing: str,
+        title: str = "",
+        *,
+        merge: bool = False,
     ) -> Expression:
-        """`shared` names the field. In brackets, equal values are merged but never become a constant."""
+        """With `merge`, equal values are one expression. With a `title` too, it may become a constant."""
         # Parts of a schema repeat by chance, and nobody would edit them together.
         if self._kind == "CustomResourceDefinition":
             return Expression(opening, items, closing)
-        # The field is part of the identity: a selector, which cannot change, must not follow the labels.
-        key = (shared, opening, *items)
-        expression = self._known.get(key) if shared else None
+        # The title is part of the identity: a selector, which cannot change, must not follow the labels.
+        key = (title, opening, *items)
+        expression = self._known.get(key) if merge else None
         if expression is None:
             expression = Expression(opening, items, closing)
             for _, item in items:
                 item.uses += 1
-            if shared:
+            if merge:
                 self._known[key] = expression
-            if shared.isidentifier():
-                self.repeats[expression] = Repeat(shared)
+            if title:
+                self.repeats[expression] = Repeat(title, set())
         if repeat := self.repeats.get(expression):
             repeat.owners.add(self._owner)
         return expression

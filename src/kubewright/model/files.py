@@ -18,7 +18,7 @@ from kubewright.model.yaml_text import decode
 Note: TypeAlias = Callable[[Location, str], None]
 
 STDIN = "<stdin>"
-_SUFFIXES = (".yaml", ".yml", ".json")
+SUFFIXES = (".yaml", ".yml", ".json")
 _IDENTITY = ("apiVersion", "kind")
 # These have an apiVersion and a kind, but configure a program and never go to a cluster.
 _TOOL_KINDS = ("kustomize.config.k8s.io/", "skaffold/", "kind.x-k8s.io/", "v1/Config/")
@@ -55,7 +55,7 @@ def read_objects(paths: Iterable[str | os.PathLike[str]], *, note: Note = _ignor
     """
     documents: list[Document] = []
     seen: set[str] = set()
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(path) for path in paths):
         if path == "-":
             documents += parse_objects(sys.stdin.buffer.read(MAX_BYTES + 1), STDIN, note=note)
             continue
@@ -101,7 +101,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[str]:
             if entry.is_dir():
                 yield from _walk(entry, visited)
             # A broken link is kept, to be reported. A pipe or a device would block.
-            elif entry.suffix.lower() in _SUFFIXES and (entry.is_file() or not entry.exists()):
+            elif entry.suffix.lower() in SUFFIXES and (entry.is_file() or not entry.exists()):
                 yield str(entry)
     except OSError as error:
         raise _unreadable(folder, error) from None
