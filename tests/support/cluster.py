@@ -9,6 +9,7 @@ import pytest
 
 from kubewright.cluster import programs
 from kubewright.cluster.local import LocalCluster
+from kubewright.testing.cluster import opened
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +24,13 @@ def cluster(tmp_path_factory, tools):
     with LocalCluster(tmp_path_factory.mktemp("cluster")) as running:
         yield running
     running.delete()
+
+
+@pytest.fixture
+def local_cluster(cluster):
+    """The plugin's fixture on the shared cluster, which saves starting a second one."""
+    with opened(cluster) as view:
+        yield view
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Installs one conda-forge package into a folder. Progress goes to stderr, and a failure's reason to stdout."""
+"""Installs one conda-forge package into a folder. Progress goes to stderr, an error to stdout."""
 
 from __future__ import annotations
 

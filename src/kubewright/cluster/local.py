@@ -128,7 +128,7 @@ class LocalCluster:
         self._api_server.stop()
 
     def start_api_server(self) -> None:
-        """Start the API server at its usual address, killing it first if it runs, and wait until it is ready."""
+        """Start or restart the API server at its usual address, and wait until it is ready."""
         self._run(
             self._api_server,
             f"--etcd-servers=unix://{_ETCD_CLIENT}",

@@ -1,0 +1,107 @@
+"""`kubewright serve`: the production process."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kubewright.cli.connection import connection_options
+from kubewright.cli.serving import serving_options
+from kubewright.cli.target import load, target_options
+from kubewright.errors import InputError
+
+if TYPE_CHECKING:
+    from kubewright.capability.module import Module
+    from kubewright.capability.protocols import Client
+    from kubewright.runtime.service import Role
+    from kubewright.runtime.tls import CertificateSource
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@target_options
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", required=True, type=click.IntRange(0, 65535), help="The port; 0 for any free one.")
+@click.option(
+    "--tls-cert", type=_FILE, help="The serving certificate, as PEM. It is reloaded when it changes."
+)
+@click.option("--tls-key", type=_FILE, help="The certificate's key, as PEM.")
+@click.option(
+    "--role",
+    type=click.Choice(["admission", "controller", "all"]),
+    default="all",
+    show_default=True,
+    help="Which of the module's handlers to run.",
+)
+@click.option(
+    "--drain",
+    type=click.FloatRange(0, 3600),
+    default=3,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to go on accepting reviews after SIGTERM.",
+)
+@serving_options
+@click.option("--log-format", type=click.Choice(["json", "text"]), default="json", show_default=True)
+@connection_options
+def command(
+    target: str | None,
+    settings: tuple[str, ...],
+    host: str,
+    port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    role: Role,
+    drain: float,
+    overrides: tuple[str, ...],
+    log_level: str,
+    log_format: str,
+    kubeconfig: str | None,
+    context: str | None,
+) -> None:
+    """Run a module as the production process.
+
+    It answers POST /mutate and /validate, and GET /healthz, /readyz and /metrics. Given a certificate, a
+    module that only admits needs no cluster.
+
+    \b
+    Examples:
+      kubewright serve policy.py --port 8443 --tls-cert tls.crt --tls-key tls.key
+      kubewright serve operator.py --port 8080 --role controller --kubeconfig cluster.yaml
+    """
+    from kubewright.capability.module import Module, admits
+    from kubewright.runtime import logs, production
+    from kubewright.runtime.service import Settings
+
+    def connect() -> Client:
+        from kubewright.client.connect import connect
+
+        return connect(kubeconfig, context)
+
+    logs.configure(log_level, log_format)
+    module = load(target, Module, "module", settings)
+    reviews = role != "controller" and admits(module)
+    how = Settings(
+        role=role, overrides=overrides, certificates=_certificates(module, reviews, tls_cert, tls_key)
+    )
+    production.serve(module, connect, how, host=host, port=port, drain=drain if reviews else 0)
+
+
+def _certificates(
+    module: Module, reviews: bool, certificate: Path | None, key: Path | None
+) -> CertificateSource | None:
+    from kubewright.runtime.tls import CertificateFiles
+
+    if certificate and key:
+        return CertificateFiles(certificate, key)
+    if certificate or key:
+        raise InputError("--tls-cert and --tls-key go together")
+    if reviews:
+        raise InputError(
+            f"{module.name} has webhooks, which the API server calls only over TLS. "
+            "Give --tls-cert and --tls-key, or try the module with `kubewright dev`"
+        )
+    return None

@@ -1,0 +1,64 @@
+"""The one log entry that each review gets, which `dev` and `monitor` print."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from kubewright.admission.decision import Decision
+
+log = logging.getLogger("kubewright.decision")
+
+MASK = "***"
+
+
+def verdict(decision: Decision) -> str:
+    """`denied`, `mutated`, `warned` or `allowed`: the first that is true."""
+    if not decision.allowed:
+        return "denied"
+    if decision.patch:
+        return "mutated"
+    for run in decision.runs:
+        if run.warnings:
+            return "warned"
+    return "allowed"
+
+
+def record(decision: Decision, verdict: str) -> None:
+    """Log a decision: at debug if every handler let the request through as it was, and otherwise at info."""
+    quiet = verdict == "allowed" and all(run.outcome == "allowed" for run in decision.runs)
+    level = logging.DEBUG if quiet else logging.INFO
+    if not log.isEnabledFor(level):
+        return
+    review = decision.review
+    fields: dict[str, Any] = {
+        "uid": review.uid,
+        "decision": verdict,
+        "phase": decision.phase,
+        "operation": review.operation,
+        "kind": review.kind,
+        "subresource": review.subresource,
+        "namespace": review.namespace,
+        "object": review.display_name,
+        "user": review.user().username,
+        "dry_run": review.dry_run,
+        "seconds": round(decision.seconds, 6),
+        "handlers": {run.handler: run.outcome for run in decision.runs},
+        "messages": decision.messages,
+        "warnings": decision.warnings,
+        "notes": [f"{run.handler}: {note}" for run in decision.runs for note in run.notes],
+        "patch": [masked(operation) for operation in decision.patch] if review.is_secret else decision.patch,
+    }
+    # `log.info` would walk the stack for a file and line that no entry shows.
+    entry = logging.LogRecord(
+        log.name, level, "", 0, f"{verdict} {review.operation} {review.kind}", None, None
+    )
+    vars(entry).update(fields)
+    log.handle(entry)
+
+
+def masked(operation: dict[str, Any]) -> dict[str, Any]:
+    """Labels aside, any part of a Secret can hold its values: kubectl copies them into an annotation."""
+    if "value" not in operation or operation["path"].split("/")[1:3] == ["metadata", "labels"]:
+        return operation
+    return {**operation, "value": MASK}

@@ -1,0 +1,49 @@
+"""The event loop of a process that serves."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+log = logging.getLogger("kubewright.runtime")
+
+
+def run(main: Coroutine[Any, Any, None]) -> None:
+    """Run `main`, on uvloop where that is installed."""
+    factory: Callable[[], asyncio.AbstractEventLoop]
+    try:
+        from uvloop import new_event_loop as factory
+    except ImportError:
+        factory = asyncio.new_event_loop
+    # What has been loaded stays for good, so the collector need never look at it again.
+    gc.freeze()
+    with asyncio.Runner(loop_factory=factory) as runner:
+        runner.run(main)
+
+
+def on_signals(callback: Callable[[signal.Signals], object], *signals: signal.Signals) -> None:
+    """Have the running loop call `callback` for each of these signals."""
+    loop = asyncio.get_running_loop()
+    for number in signals:
+        try:
+            loop.add_signal_handler(number, callback, number)
+        except NotImplementedError:
+            signal.signal(number, lambda got, _: loop.call_soon_threadsafe(callback, signal.Signals(got)))
+
+
+def exit_within(seconds: float) -> None:
+    """End the process by then, even if a handler's thread hangs or its task ignores cancellation."""
+
+    def give_up() -> None:
+        log.error("Exiting, although a handler or a hook is still running after %g s", seconds)
+        os._exit(1)
+
+    timer = threading.Timer(seconds, give_up)
+    timer.daemon = True
+    timer.start()

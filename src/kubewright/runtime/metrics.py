@@ -1,0 +1,129 @@
+"""A serving process's Prometheus metrics, in a registry of its own."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+from typing import Any
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, InfoMetricFamily, Metric
+
+from kubewright.admission.decision import Decision
+from kubewright.capability.binding import AdmissionBinding
+from kubewright.capability.module import Module, declared
+from kubewright.errors import DefinitionError
+
+_BOUNDS = (
+    0.0001,
+    0.00025,
+    0.0005,
+    0.001,
+    0.0025,
+    0.005,
+    0.01,
+    0.025,
+    0.05,
+    0.1,
+    0.25,
+    0.5,
+    1.0,
+    2.5,
+    5.0,
+    10.0,
+)
+_BUCKET_NAMES = (*map(str, _BOUNDS), "+Inf")
+
+
+class _Tally:
+    """Durations and results. Only the event loop counts, so it is spared the client library's locks."""
+
+    __slots__ = ("buckets", "results", "seconds")
+
+    def __init__(self) -> None:
+        self.buckets = [0] * len(_BUCKET_NAMES)
+        self.results: Counter[str] = Counter()
+        self.seconds = 0.0
+
+    def add(self, result: str, seconds: float) -> None:
+        self.buckets[bisect_left(_BOUNDS, seconds)] += 1
+        self.results[result] += 1
+        self.seconds += seconds
+
+
+class Metrics:
+    """Admission's metrics. `registry` also has the process's and the module's own, and takes controllers'."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._phases = {"mutate": _Tally(), "validate": _Tally()}
+        self._handlers = {binding.id: _Tally() for binding in declared(module, AdmissionBinding)}
+        self._refusals: Counter[str] = Counter()
+        self.registry = CollectorRegistry(auto_describe=True)
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+        for collector in module.metrics:
+            self._add(collector)
+
+    def count_decision(self, decision: Decision, verdict: str) -> None:
+        self._phases[decision.phase].add(verdict, decision.seconds)
+        for run in decision.runs:
+            tally = self._handlers.get(run.handler) or self._handlers.setdefault(run.handler, _Tally())
+            tally.add(run.outcome, run.seconds)
+
+    def count_refusal(self, reason: str) -> None:
+        self._refusals[reason] += 1
+
+    def page(self) -> tuple[int, str]:
+        return 200, generate_latest(self.registry).decode()
+
+    def collect(self) -> Iterator[Metric]:
+        about = {"module": self._module.name, "version": self._module.version}
+        yield InfoMetricFamily("kubewright_module", "The module that this process serves.", value=about)
+        yield _results("reviews", "Reviews answered.", "phase", "decision", self._phases)
+        yield _durations("review", "Time taken to decide a review.", "phase", self._phases)
+        yield _results(
+            "handler_runs", "Reviews that a handler matched.", "handler", "outcome", self._handlers
+        )
+        yield _durations("handler", "Time taken by a handler.", "handler", self._handlers)
+        # Apart from the runs, these exist from the start: an alert on an increase needs the zero.
+        for outcome, text in (
+            ("error", "Exceptions in a handler."),
+            ("timeout", "Deadlines a handler missed."),
+        ):
+            failures = CounterMetricFamily(
+                f"kubewright_admission_handler_{outcome}s", text, labels=["handler"]
+            )
+            for handler, tally in self._handlers.items():
+                failures.add_metric([handler], tally.results[outcome])
+            yield failures
+        refusals = CounterMetricFamily("kubewright_http_refusals", "Requests not served.", labels=["reason"])
+        for reason, count in self._refusals.items():
+            refusals.add_metric([reason], count)
+        yield refusals
+
+    def _add(self, collector: Any) -> None:
+        try:
+            self.registry.register(collector)
+        except (ValueError, AttributeError) as error:
+            message = f"cannot serve {collector!r}, given in metrics: {error}"
+            raise DefinitionError(message, self._module._location) from None
+
+
+def _results(name: str, text: str, label: str, result_label: str, tallies: Mapping[str, _Tally]) -> Metric:
+    family = CounterMetricFamily(f"kubewright_admission_{name}", text, labels=[label, result_label])
+    for key, tally in tallies.items():
+        for result, count in tally.results.items():
+            family.add_metric([key, result], count)
+    return family
+
+
+def _durations(name: str, text: str, label: str, tallies: Mapping[str, _Tally]) -> Metric:
+    family = HistogramMetricFamily(f"kubewright_admission_{name}_duration_seconds", text, labels=[label])
+    for key, tally in tallies.items():
+        if tally.results:
+            buckets = list(zip(_BUCKET_NAMES, accumulate(tally.buckets), strict=True))
+            family.add_metric([key], buckets, tally.seconds)
+    return family
