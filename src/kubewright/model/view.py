@@ -59,6 +59,13 @@ class _ModelType(type):
         return cls
 
 
+# Under a metaclass of ours, type checkers would not check class keywords against __init_subclass__.
+if TYPE_CHECKING:
+    from builtins import type as _Metaclass
+else:
+    _Metaclass = _ModelType
+
+
 def defined_at(cls: Any) -> Location:
     """The line of a model's class statement."""
     code, offset = cls._location
@@ -67,7 +74,7 @@ def defined_at(cls: Any) -> Location:
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
-class Model(Node, metaclass=_ModelType):
+class Model(Node, metaclass=_Metaclass):
     """A typed view over a JSON object, which keeps the fields that it does not know.
 
     Reading never writes. An absent scalar is None; an absent object, list or map is a falsy view that comes
