@@ -1,0 +1,1 @@
+"""Kubewright measured against its peers. docs/performance.md has the method."""

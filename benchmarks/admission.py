@@ -1,0 +1,224 @@
+"""Server CPU per review, memory and start-up, for Kubewright, Pepr, Kopf and OPA."""
+
+import base64
+import copy
+import json
+import re
+import ssl
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from http.client import HTTPSConnection
+from pathlib import Path
+from typing import Any
+
+import jsonpatch
+
+from benchmarks.peers import KOPF, Peers
+from benchmarks.processes import (
+    KUBEWRIGHT,
+    PROGRAMS,
+    Command,
+    cpu_seconds,
+    pinned,
+    resident_mib,
+    running,
+    wait_for,
+)
+from benchmarks.report import Report, expect
+from benchmarks.review import pod_review
+from kubewright.cluster.local import LocalCluster, free_port
+from kubewright.runtime.certificates import authority, issue
+
+OURS, CROWDED, RESTRICTED = "Kubewright", "Kubewright, 500 more bindings", "Kubewright, restricted policy"
+COST = {"mutate": "Mutate, µs of CPU", "validate": "Validate, µs of CPU"}
+IDLE, START = "Idle memory, MiB", "First answer, s"
+
+
+@dataclass
+class Server:
+    name: str
+    command: Callable[[int], Command]
+    paths: dict[str, str]
+    variables: dict[str, str | Path] = field(default_factory=dict)
+    port: int = 0
+    process: Any = None
+
+
+def _servers(peers: Peers, scratch: Path, kubeconfig: Path) -> list[Server]:
+    crt, key = scratch / "tls.crt", scratch / "tls.key"
+    node, opa, kopf = peers.program("node"), peers.program("opa"), peers.python("kopf", KOPF) / "kopf"
+    both = {"mutate": "/mutate", "validate": "/validate"}
+
+    def ours(name: str) -> Callable[[int], Command]:
+        target = f"{PROGRAMS}/admit.py:{name}"
+        return lambda port: [
+            KUBEWRIGHT,
+            "serve",
+            target,
+            f"--port={port}",
+            f"--tls-cert={crt}",
+            f"--tls-key={key}",
+        ]
+
+    shared: dict[str, str | Path] = {"SSL_CERT_PATH": crt, "SSL_KEY_PATH": key, "KUBECONFIG": kubeconfig}
+    pepr = {
+        "PEPR_API_PATH": "bench",
+        "PEPR_WATCH_MODE": "false",
+        "LOG_LEVEL": "warn",
+        "NODE_ENV": "production",
+    }
+    opa_flags = ["--server", "--skip-version-check", "--log-level=error", f"--tls-cert-file={crt}"]
+    return [
+        Server(OURS, ours("module"), both),
+        Server(
+            "Pepr",
+            lambda _: [node, PROGRAMS / "admit.js"],
+            {phase: f"{path}/bench" for phase, path in both.items()},
+            {**shared, **pepr, "NODE_PATH": peers.pepr()},
+        ),
+        Server(CROWDED, ours("crowded"), both),
+        Server(
+            "Kopf",
+            lambda _: [kopf, "run", "--standalone", "-A", "--quiet", PROGRAMS / "admit_kopf.py"],
+            both,
+            shared,
+        ),
+        Server(RESTRICTED, ours("restricted"), {"validate": "/validate"}),
+        Server(
+            "OPA",
+            lambda port: [
+                opa,
+                "run",
+                *opa_flags,
+                f"--tls-private-key-file={key}",
+                f"--addr=https://127.0.0.1:{port}",
+                PROGRAMS / "admit.rego",
+            ],
+            {"validate": "/"},
+        ),
+    ]
+
+
+class Bench:
+    def __init__(self, peers: Peers, report: Report, scratch: Path, review: dict[str, Any]) -> None:
+        self.report, self.scratch, self.review = report, scratch, review
+        self.wrk = peers.program("wrk")
+        ca = authority("benchmark")
+        issue(ca, ["127.0.0.1"]).save(scratch / "tls.crt", scratch / "tls.key")
+        self.tls = ssl.create_default_context(cadata=ca.certificate.decode())
+        (scratch / "review.json").write_text(json.dumps(review, separators=(",", ":")))
+
+    def ask(self, server: Server, phase: str, review: dict[str, Any]) -> Any:
+        """The response, or None while the server is starting."""
+        connection = HTTPSConnection("127.0.0.1", server.port, context=self.tls, timeout=30)
+        try:
+            connection.request(
+                "POST", server.paths[phase], json.dumps(review), {"Content-Type": "application/json"}
+            )
+            answer = connection.getresponse()
+            return json.load(answer)["response"] if answer.status == 200 else None
+        except ConnectionError:
+            return None
+        finally:
+            connection.close()
+
+    @contextmanager
+    def started(self, server: Server) -> Iterator[None]:
+        server.port = free_port()
+        log, began = self.scratch / f"{server.name}.log", time.perf_counter()
+        with running(server.command(server.port), log, PORT=str(server.port), **server.variables) as process:
+            server.process = process
+            wait_for(lambda: self.ask(server, "validate", self.review), process)
+            if server.name not in (CROWDED, RESTRICTED):
+                self.report.add(START, server.name, time.perf_counter() - began)
+                time.sleep(1)
+                self.report.add(IDLE, server.name, resident_mib(process))
+            yield
+
+    def check(self, server: Server) -> None:
+        privileged = copy.deepcopy(self.review)
+        privileged["request"]["object"]["spec"]["containers"][-1]["securityContext"] = {"privileged": True}
+        denial = self.ask(server, "validate", privileged)
+        expect(
+            not denial["allowed"] and "privileged" in denial["status"]["message"], f"{server.name}: {denial}"
+        )
+        verdict = self.ask(server, "validate", self.review)
+        # The Pod does not meet the restricted profile, so that policy is timed while it writes denials.
+        expect(verdict["allowed"] == (server.name != RESTRICTED), f"{server.name}: {verdict}")
+        if "mutate" in server.paths:
+            patch = json.loads(base64.b64decode(self.ask(server, "mutate", self.review)["patch"]))
+            pod = jsonpatch.apply_patch(self.review["request"]["object"], patch)
+            hardened = all(
+                container["securityContext"]["runAsNonRoot"] for container in pod["spec"]["containers"]
+            )
+            expect(
+                hardened and pod["metadata"]["labels"]["example.com/hardened"] == "true",
+                f"{server.name}: {patch}",
+            )
+
+    def load(self, server: Server, phase: str, seconds: int) -> tuple[int, float]:
+        """How many requests were answered, and the server's CPU time for each in µs."""
+        url = f"https://127.0.0.1:{server.port}{server.paths[phase]}?timeout=10s"
+        command = [
+            self.wrk,
+            "-t1",
+            "-c16",
+            f"-d{seconds}s",
+            "--timeout=10s",
+            "-s",
+            PROGRAMS / "post.lua",
+            url,
+        ]
+        before = cpu_seconds(server.process)
+        output = subprocess.check_output(pinned(command, 1), cwd=self.scratch, text=True)
+        spent = cpu_seconds(server.process) - before
+        expect("Non-2xx" not in output and "Socket errors" not in output, f"{server.name}: {output}")
+        requests = int(re.findall(r"(\d+) requests in", output)[0])
+        return requests, spent / requests * 1e6
+
+
+def measure(peers: Peers, report: Report, scratch: Path, rounds: int, review: Path | None) -> None:
+    with LocalCluster(scratch / "cluster") as cluster, ExitStack() as stack:
+        # Pepr serves only once it has read its store, and Kopf once it has seen the cluster.
+        cluster.kubectl("apply", "-f", PROGRAMS / "pepr_store.yaml")
+        cluster.kubectl("wait", "--for=condition=Established", "crd/peprstores.pepr.dev")
+        bench = Bench(
+            peers, report, scratch, json.loads(review.read_text()) if review else pod_review(cluster)
+        )
+        servers = _servers(peers, scratch, cluster.kubeconfig)
+        for server in [s for s in servers if s.name not in (CROWDED, RESTRICTED)] * (rounds - 1):
+            with bench.started(server):
+                pass
+        for server in servers:
+            stack.enter_context(bench.started(server))
+            bench.check(server)
+            for phase in server.paths:
+                bench.load(server, phase, 3)  # lets V8 compile the hot path
+        for phase in [*COST] * rounds:
+            for server in servers:
+                if phase in server.paths:
+                    report.add(COST[phase], server.name, bench.load(server, phase, 3)[1])
+        before, answered = resident_mib(servers[0].process), 0
+        while answered < 200_000:
+            answered += sum(bench.load(servers[0], phase, 5)[0] for phase in COST)
+        growth = resident_mib(servers[0].process) - before
+        for server in servers:
+            bench.check(server)
+
+    mutate, validate = COST.values()
+    report.at_least("Mutate: Pepr's CPU over ours", report.ratio(mutate, "Pepr", OURS), 3.5)
+    report.at_least("Validate: Pepr's CPU over ours", report.ratio(validate, "Pepr", OURS), 3)
+    report.at_least("Validate: OPA's CPU over ours", report.ratio(validate, "OPA", OURS), 1.5)
+    for phase, work in COST.items():
+        report.at_most(
+            f"{phase.title()}: with 500 more bindings over without", report.ratio(work, CROWDED, OURS), 1.1
+        )
+    report.at_most(
+        "The restricted policy over Pepr's one-line validator", report.ratio(validate, RESTRICTED, "Pepr"), 1
+    )
+    report.at_least("Idle memory: Pepr's over ours", report.ratio(IDLE, "Pepr", OURS), 3)
+    report.at_most("Growth over 200,000 requests, MiB", growth, 1)
+    report.at_least("First answer: Pepr's time over ours", report.ratio(START, "Pepr", OURS), 2)
