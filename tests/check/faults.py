@@ -89,10 +89,15 @@ REFUSED = _table(
         "schema/bad-enum": [
             (f"{SERVER}.imagePullPolicy", "always", "Did you mean Always?"),
             ("Service/web spec.type", "Nodeport", "Did you mean NodePort?"),
+            ("NetworkPolicy/web spec.podSelector.matchExpressions.0.operator", "in", "Did you mean In?"),
+            ("NetworkPolicy/web spec.policyTypes", ["ingress"], "Did you mean Ingress?"),
+            ("PersistentVolume/disk spec.accessModes", ["ReadWriteOnce", "RWX"], "one of ReadOnlyMany"),
+            ("HorizontalPodAutoscaler/web spec.metrics", [{"type": "Resources"}], "Did you mean Resource?"),
             (f"{POD}.restartPolicy", "Never", "must be Always"),
             ("RoleBinding/reader subjects.1.kind", "Groups", "Did you mean Group?"),
         ],
         "schema/bad-value": [
+            (f"{SERVER}.env.0.value", "info", "both value and valueFrom"),
             ("Deployment/web spec.replicas", 2**31, "32 bits"),
             (f"{SERVER}.ports.1.containerPort", 70000, "from 1 to 65535"),
             (f"{SERVER}.readinessProbe.httpGet.port", "8080", "a number in quotes"),
@@ -106,6 +111,7 @@ REFUSED = _table(
             ("Ingress/web metadata", {"generateName": "Web-", "namespace": "shop"}, "generated name"),
             (f"{SERVER}.name", "my_server", "lower-case"),
             (f"{SERVER}.ports.1.name", "metrics-and-health", "the limit is 15"),
+            (f"{SERVER}.env.3.name", "A=1", "env[3].name may hold only"),
             ("ConfigMap/settings data.a/b", "x", 'key "a/b"'),
         ],
         "schema/bad-label": [

@@ -83,7 +83,7 @@ def _size(value: str, encoded: bool) -> int:
 
 def _service(entry: Entry, report: Report) -> None:
     spec = mapping(entry.raw, "spec")
-    headless = "None" in (spec.get("clusterIP"), spec.get("clusterIPs")) or spec.get("clusterIPs") == ["None"]
+    headless = spec.get("clusterIP") == "None" or spec.get("clusterIPs") == ["None"]
     if entry.raw.get("spec") is spec and not (
         spec.get("ports") or headless or spec.get("type") == "ExternalName"
     ):

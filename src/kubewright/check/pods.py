@@ -141,6 +141,12 @@ class _Container:
         first: dict[str, int] = {}
         for position, variable in variables:
             name = text(variable, "name")
+            if name and (reason := names.env_name_problem(name)):
+                # A NAME=value pair written as the name would show the value.
+                self._error("schema/bad-name", ("env", position, "name"), f"env[{position}].name {reason}")
+                continue
+            if variable.get("value") and variable.get("valueFrom"):
+                self._error("schema/bad-value", ("env", position), f"env {name} has both value and valueFrom")
             if name and first.setdefault(name, position) != position:
                 what = f"env {name} is set twice, and only the last value counts"
                 self._warning("reference/duplicate-name", ("env", position, "name"), what)

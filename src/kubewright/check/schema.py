@@ -92,6 +92,14 @@ _NOT_ENFORCED = {
     "ControllerRevision": ("revision",),
     "DeviceClass": ("spec",),
 }
+# Enforced by the API server, yet left out of the published schema.
+_ENUMS = {
+    "LabelSelectorRequirement": {"operator": ["In", "NotIn", "Exists", "DoesNotExist"]},
+    "ContainerResizePolicy": {"restartPolicy": ["NotRequired", "RestartContainer"]},
+    "MetricTarget": {"type": ["Utilization", "Value", "AverageValue"]},
+    "MetricSpec": {"type": ["Resource", "ContainerResource", "Pods", "Object", "External"]},
+    "CustomResourceDefinitionSpec": {"scope": ["Namespaced", "Cluster"]},
+}
 
 
 @cache
@@ -104,13 +112,20 @@ def from_class(model: type[Model], native: bool) -> Schema:
         for info in declared
         if info.required and info.wire not in waived and info.shape.constraints.get("default") is None
     )
+
+    def read_fields() -> dict[str, Schema]:
+        known = {info.wire: _from_shape(info.shape, native) for info in declared}
+        for wire, choices in _ENUMS.get(model.__name__, {}).items() if native else ():
+            known[wire] = Schema("string", {"enum": choices}, native=True)
+        return known
+
     return Schema(
         "object",
         dict(model.__constraints__),
         native=native,
         item=ANYTHING if model.__constraints__.get(_PRESERVE) else None,
         required=required,
-        read_fields=lambda: {info.wire: _from_shape(info.shape, native) for info in declared},
+        read_fields=read_fields,
     )
 
 

@@ -15,6 +15,7 @@ from kubewright.references.table import CLUSTER_SCOPED, POD_SPECS, SERVICE
 
 Standing = Literal["present", "unwritten", "external", "builtin"]
 
+_DATA = ("data", "stringData", "binaryData")
 # Labels that a workload's controller adds to each pod, with values that differ from pod to pod.
 _POD_LABELS = frozenset(
     {
@@ -43,15 +44,18 @@ class Entry(NamedTuple):
         """The keys of a ConfigMap or Secret, or None if they cannot be known."""
         if not self.raw:
             return None if self.declared_keys is None else list(self.declared_keys)
-        keys = [key for field in ("data", "stringData", "binaryData") for key in mapping(self.raw, field)]
+        keys = [key for field in _DATA for key in mapping(self.raw, field)]
         if self.raw.get("type") == "kubernetes.io/service-account-token":
             keys += ["token", "ca.crt", "namespace"]
         return list(dict.fromkeys(keys))
 
     def lacks_keys(self, wanted: tuple[str, ...]) -> list[str]:
         """Those of the wanted keys that a ConfigMap or Secret is known not to have."""
-        data = mapping(self.raw, "data")
-        doubtful = [key for key in wanted if key not in data]
+        doubtful = list(wanted)
+        for field in _DATA:
+            if doubtful and field in self.raw:
+                data = mapping(self.raw, field)
+                doubtful = [key for key in doubtful if key not in data]
         known = self.data_keys() if doubtful else None
         return [] if known is None else [key for key in doubtful if key not in known]
 
