@@ -48,7 +48,7 @@ class Finalizer:
         return self._is_on(raw) and (_terminating(raw) or key_of(raw) not in self._selected)
 
     def _selection_changed(self, change: Change, old: Raw | None, latest: Raw) -> None:
-        if self.is_missing(latest) or (change != "MODIFIED" and self._is_on(latest)):
+        if not self._is_on(latest) or change != "MODIFIED":
             self._queue.add(key_of(latest))
 
     def _changed(self, old: Raw | None, new: Raw | None) -> None:

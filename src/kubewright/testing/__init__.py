@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kubewright.testing.admission import Admitted, admit, assert_idempotent
     from kubewright.testing.cluster import Cluster
+    from kubewright.testing.reconciling import Reconciled, reconcile
     from kubewright.testing.snapshot import assert_snapshot
 
-__all__ = ["Admitted", "Cluster", "admit", "assert_idempotent", "assert_snapshot"]
+__all__ = ["Admitted", "Cluster", "Reconciled", "admit", "assert_idempotent", "assert_snapshot", "reconcile"]
 
 _NAMES_BY_MODULE = {
     "admission": ("Admitted", "admit", "assert_idempotent"),
+    "reconciling": ("Reconciled", "reconcile"),
     "snapshot": ("assert_snapshot",),
     "cluster": ("Cluster",),
 }

@@ -1,0 +1,203 @@
+"""One reconcile with no cluster, through the code that runs in production."""
+
+from __future__ import annotations
+
+import asyncio
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+from kubewright.api._catalog import typed
+from kubewright.api.core_v1 import Event
+from kubewright.capability import marks
+from kubewright.capability.binding import Binding, FinalizeBinding, ReconcileBinding
+from kubewright.capability.capability import Capability
+from kubewright.capability.events import Requeue
+from kubewright.capability.module import Module, declared
+from kubewright.capability.permissions import explaining
+from kubewright.client.client import Client
+from kubewright.context.entry import SECRET_TYPE
+from kubewright.context.informer import Raw, key_of
+from kubewright.context.live import LiveContexts
+from kubewright.context.memory import MemoryCluster
+from kubewright.controller.attempt import Attempt
+from kubewright.controller.children import Children
+from kubewright.controller.selection import matches
+from kubewright.controller.term import Term
+from kubewright.errors import DefinitionError
+from kubewright.model.json import clone
+from kubewright.model.resource import Resource
+from kubewright.model.source import caller
+from kubewright.model.view import peek
+
+T = TypeVar("T", bound=Resource)
+R = TypeVar("R", bound=Resource)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reconciled(Generic[T]):
+    """What a reconcile left behind.
+
+    object: the object afterwards, with its status and finalizers.
+    objects: every other object afterwards, without Events and store entries.
+    handlers: the ids of the handlers that ran; none if no filter matched.
+    requeue: the soonest `Requeue` that one of them returned.
+    store: the keys of their capabilities afterwards.
+    events: the Events that they recorded.
+    """
+
+    object: T
+    objects: list[Resource]
+    handlers: list[str]
+    requeue: Requeue | None
+    store: dict[str, Any]
+    events: list[Event]
+
+    def find(self, kind: type[R], name: str, *, namespace: str | None = None) -> R | None:
+        """The one of `objects` with this kind and name, in any namespace unless one is given."""
+        for obj in self.objects:
+            named = (obj.api_version, obj.kind, obj.name) == (
+                kind.__kind__.api_version,
+                kind.__kind__.kind,
+                name,
+            )
+            if named and namespace in (None, obj.namespace):
+                return kind.wrap(obj.raw)
+        return None
+
+    def get(self, kind: type[R], name: str, *, namespace: str | None = None) -> R:
+        """Like `find`, but the test fails if there is none."""
+        found = self.find(kind, name, namespace=namespace)
+        if found is None:
+            present = ", ".join(f"{obj.kind} {obj.name}" for obj in self.objects) or "none"
+            raise AssertionError(f"there is no {kind.__kind__.kind} {name}; the objects are: {present}")
+        return found
+
+
+def reconcile(
+    module: Module | Capability,
+    obj: T,
+    *,
+    objects: Iterable[Resource | dict[str, Any]] = (),
+    store: Mapping[str, Any] | None = None,
+    handler: str | Callable[..., Any] | None = None,
+) -> Reconciled[T]:
+    """Run the module's reconcilers on `obj` once; or its finalizers, if `obj` has a deletion timestamp.
+
+    The cluster is in memory and holds `obj` and `objects`, which are not changed; it applies no defaults and
+    validates nothing. `store` holds the keys to start with. `handler`, a function or its name, runs only that
+    one. Handlers have exactly the module's permissions, and an exception in one passes through.
+    """
+    if isinstance(module, Capability):
+        module = Module("test", [module], allow_critical_kinds=True)
+    kind = getattr(obj, "__kind__", None)
+    bindings = [
+        binding
+        for binding in declared(module, Binding)
+        if isinstance(binding, ReconcileBinding | FinalizeBinding)
+        and binding.filter.kind == kind
+        and (handler is None or binding.is_called(handler))
+    ]
+    if not bindings:
+        which = "" if handler is None else f" {getattr(handler, '__name__', handler)}"
+        raise DefinitionError(
+            f"{module.name} has no reconciler or finalizer{which} for {type(obj).__name__}", caller()
+        )
+    if not obj.name:
+        raise DefinitionError(f"the {obj.kind} needs a name", caller())
+    # In a thread of its own, so that a test can call this whether or not it is async itself.
+    with ThreadPoolExecutor(1) as pool:
+        run = _Run(module, obj, [*objects], bindings)
+        return pool.submit(asyncio.run, run.reconcile(store or {})).result()
+
+
+class _Run(Generic[T]):
+    def __init__(
+        self,
+        module: Module,
+        obj: T,
+        objects: list[Resource | Raw],
+        bindings: list[ReconcileBinding | FinalizeBinding],
+    ) -> None:
+        self._obj = obj.wrap(_stored(obj))
+        if obj.__kind__.namespaced:
+            self._obj.namespace = obj.namespace or "default"
+        self._cluster = MemoryCluster([*map(_stored, objects), self._obj.raw])
+        self._client = Client(self._cluster)
+        self._live = LiveContexts(module, explaining(self._client, module, enforce=True))
+        self._term = Term(self._live)
+        self._bindings = bindings
+        self._results: dict[str, Requeue | None] = {}
+
+    async def reconcile(self, keys: Mapping[str, Any]) -> Reconciled[T]:
+        live = self._live
+        live.loop = asyncio.get_running_loop()
+        for kind, cache in live.caches.items():
+            for namespace, names in self._cluster.table(kind).items():
+                for raw in names.values() if cache.covers(namespace) else ():
+                    cache.change(None, raw)
+        stores = [live.context(each.capability.name, each.id).store for each in self._bindings]
+        for store in stores:
+            for key, value in keys.items():
+                await store.set(key, value)
+
+        for binding in self._bindings:
+            if isinstance(binding, FinalizeBinding):
+                await self._finalize(binding)
+        for binding in self._bindings:
+            raw = self._obj.raw
+            due = binding.filter.terminating or not self._obj.metadata.deletion_timestamp
+            if isinstance(binding, ReconcileBinding) and due and matches(live, binding.filter, raw):
+                await self._attempt(binding, Children(self._term, binding, lambda key: None))
+
+        others = [typed(clone(raw)) for raw in self._cluster.objects() if not self._is_hidden(raw)]
+        requeues = filter(None, self._results.values())
+        return Reconciled(
+            object=self._obj,
+            objects=[each for each in others if not isinstance(each, Event)],
+            handlers=list(self._results),
+            requeue=min(requeues, key=lambda requeue: requeue.after or 0, default=None),
+            store={key: value for store in stores for key, value in await store.items()},
+            events=[each for each in others if isinstance(each, Event)],
+        )
+
+    async def _finalize(self, binding: FinalizeBinding) -> None:
+        name = marks.finalizer_name(self._live.module, binding.id)
+        selected = matches(self._live, replace(binding.filter, terminating=False), self._obj.raw)
+        if selected and name not in self._obj.metadata.finalizers:
+            self._file([*self._obj.metadata.finalizers, name])
+        due = not selected or self._obj.metadata.deletion_timestamp
+        if due and name in self._obj.metadata.finalizers and await self._attempt(binding, None) is None:
+            self._file([each for each in self._obj.metadata.finalizers if each != name])
+
+    async def _attempt(
+        self, binding: ReconcileBinding | FinalizeBinding, children: Children | None
+    ) -> Requeue | None:
+        result = await Attempt(self._term, binding, clone(self._obj.raw), children)._run()
+        self._results[binding.id] = result
+        obj = self._obj
+        self._obj = await self._client.find(type(obj), obj.name, namespace=obj.namespace) or obj
+        return result
+
+    def _file(self, finalizers: list[str]) -> None:
+        """Not through the client: a terminating object would be gone before the next handler saw it."""
+        obj = self._obj
+        obj.metadata.finalizers = finalizers
+        self._cluster.table(obj.__kind__)[obj.namespace or ""][obj.name] = clone(obj.raw)
+
+    def _is_hidden(self, raw: Raw) -> bool:
+        itself = raw["kind"] == self._obj.kind and key_of(raw) == key_of(self._obj.raw)
+        return itself or raw.get("type") == SECRET_TYPE
+
+
+def _stored(obj: Resource | Raw) -> Raw:
+    """A copy as the server would keep it. The uid follows from the name, so children can be passed back."""
+    raw: Raw = clone(
+        obj if isinstance(obj, dict) else {"apiVersion": obj.api_version, "kind": obj.kind} | peek(obj)
+    )
+    metadata = raw.get("metadata") or {}
+    identity = f"{raw.get('kind')}/{metadata.get('namespace') or 'default'}/{metadata.get('name')}"
+    uid = str(uuid.uuid5(uuid.NAMESPACE_URL, identity))
+    return raw | {"metadata": {"uid": uid, "resourceVersion": "1", "generation": 1} | metadata}

@@ -1,0 +1,3 @@
+from tests.support.operators import admin
+
+__all__ = ["admin"]
