@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kubewright.model.collections import ListView, MapView
     from kubewright.model.custom import Column, CustomResource, Status
     from kubewright.model.declare import Field, ListOf, MapOf, optional
+    from kubewright.model.images import Image
     from kubewright.model.names import safe_name
     from kubewright.model.quantity import Quantity
     from kubewright.model.resource import Kind, Object, Resource, kind
@@ -40,6 +41,7 @@ __all__ = [
     "FetchResponse",
     "Field",
     "File",
+    "Image",
     "Kind",
     "ListOf",
     "ListView",
@@ -93,6 +95,7 @@ _NAMES_BY_MODULE = {
     "model.collections": ("ListView", "MapView"),
     "model.custom": ("Column", "CustomResource", "Status"),
     "model.declare": ("Field", "ListOf", "MapOf", "optional"),
+    "model.images": ("Image",),
     "model.names": ("safe_name",),
     "model.quantity": ("Quantity",),
     "model.resource": ("Kind", "Object", "Resource", "kind"),

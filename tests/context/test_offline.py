@@ -33,7 +33,7 @@ def test_a_cache_sees_the_objects_read_only():
     cache = offline.context("a").cache(ConfigMap)
     assert [found.name for found in cache.list()] == ["a", "b"]
     assert [found.name for found in cache.list(namespace="shop", labels={"x": "y"})] == ["b"]
-    assert cache.find("b") is None
+    assert cache.find("b", namespace="default") is None
     assert offline.cache(Namespace).find("shop").name == "shop"
     assert offline.cache(kind("example.com/v1", "Widget", namespaced=False)).find("w").namespace is None
     assert offline.namespace_labels("shop") == {"tier": "gold", "kubernetes.io/metadata.name": "shop"}

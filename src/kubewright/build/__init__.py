@@ -6,6 +6,7 @@
 - `record`: which files of a folder a build may replace or remove.
 - `swap`: the two ways to change several files at once.
 - `tree`: the summary that ends a build.
+- `diff`: what applying would change in a cluster; `diff_text` shows it.
 - `graph`: the references as nodes and arrows, for `graph_text`, or for `graph_layout` and `graph_page`.
 - `importing`: the way back, from YAML objects to a world's source.
 """

@@ -75,7 +75,7 @@ async def fetch(
         raise DefinitionError("fetch takes a URL that starts with http:// or https:// and a host", caller())
     if json is not None and body is not None:
         raise DefinitionError("fetch takes json= or body=, but not both", caller())
-    data = body if json is None else encode([json])[1:-1]
+    data = body if json is None else encode(json)
     method = method or ("GET" if data is None else "POST")
     # A path or a query often holds a token, so messages name the host alone.
     failed = f"cannot {method} {target.with_user(None).origin()}"

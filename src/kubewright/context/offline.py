@@ -6,12 +6,11 @@ Nothing here waits for I/O, so a coroutine that only uses such a context needs n
 from __future__ import annotations
 
 import builtins
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
-
-import msgspec
 
 from kubewright.capability.protocols import Cache, Context
 from kubewright.capability.values import check_key, encode
@@ -20,6 +19,7 @@ from kubewright.client.selectors import matcher
 from kubewright.context.memory import MemoryCluster
 from kubewright.errors import DefinitionError
 from kubewright.model.guards import FROZEN
+from kubewright.model.json import clone
 from kubewright.model.resource import Kind, Resource
 from kubewright.model.source import caller
 from kubewright.model.view import guarded
@@ -101,8 +101,10 @@ class _MemoryCache(Generic[R]):
         self._table = cluster.table(kind.__kind__)
 
     def find(self, name: str, *, namespace: str | None = None) -> R | None:
-        place = (namespace or "default") if self._kind.__kind__.namespaced else ""
-        raw = self._table.get(place, {}).get(name)
+        kind = self._kind.__kind__
+        if kind.namespaced and not namespace:
+            raise DefinitionError(f"a {kind.kind} is in a namespace: give find() a namespace=", caller())
+        raw = self._table.get(namespace if namespace and kind.namespaced else "", {}).get(name)
         return None if raw is None else guarded(self._kind, raw, FROZEN)
 
     def list(
@@ -126,7 +128,7 @@ class MemoryStore:
         self._dry_run = dry_run
 
     async def get(self, key: str, default: Any = None) -> Any:
-        return msgspec.json.decode(self._values[key]) if key in self._values else default
+        return json.loads(self._values[key]) if key in self._values else default
 
     async def set(self, key: str, value: Any) -> None:
         check_key(key)
@@ -139,7 +141,7 @@ class MemoryStore:
             self._values.pop(key, None)
 
     async def update(self, key: str, function: Callable[[Any], Any], *, default: Any = None) -> Any:
-        value = function(await self.get(key, default))
+        value = function(await self.get(key, clone(default)))
         await self.set(key, value)
         return value
 

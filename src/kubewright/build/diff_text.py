@@ -1,0 +1,62 @@
+"""A change as a unified diff of YAML, with what the server maintains left out and Secret values masked."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Container
+
+from kubewright.build.diff import LAST_APPLIED, Change, Raw
+from kubewright.model.json import same
+from kubewright.model.yaml_writer import dump
+
+_BOOKKEEPING = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "uid")
+_MASK = "***"
+
+
+def unified(change: Change) -> list[str]:
+    """The lines of the diff, without their ends. There are none if nothing would change."""
+    before, after = _essence(change.before), _essence(change.after)
+    if same(before, after):
+        return []
+    if change.key[:2] == ("", "Secret"):
+        _mask(before, after, change.document.raw)
+    old, new = (dump(raw).split("\n")[:-1] if raw else [] for raw in (before, after))
+    name = "/".join(filter(None, (change.key.kind, change.key.namespace, change.key.name)))
+    return list(
+        difflib.unified_diff(
+            old, new, f"live/{name}" if before else "/dev/null", f"build/{name}", lineterm=""
+        )
+    )
+
+
+def _essence(raw: Raw | None) -> Raw:
+    if raw is None:
+        return {}
+    metadata = {key: value for key, value in raw["metadata"].items() if key not in _BOOKKEEPING}
+    annotations = {
+        key: value for key, value in (metadata.pop("annotations", None) or {}).items() if key != LAST_APPLIED
+    }
+    metadata |= {"annotations": annotations} if annotations else {}
+    rest = {key: value for key, value in raw.items() if key != "status"}
+    return (
+        {"apiVersion": raw["apiVersion"], "kind": raw["kind"], "metadata": {}} | rest | {"metadata": metadata}
+    )
+
+
+def _mask(before: Raw, after: Raw, built: Raw) -> None:
+    """Hide the values, and annotations that are not the build's: tools keep copies of the object there."""
+    for field in ("data", "stringData"):
+        _mask_values(before, after, field)
+    own = built["metadata"].get("annotations") or ()
+    _mask_values(before.get("metadata", {}), after["metadata"], "annotations", shown=own)
+
+
+def _mask_values(before: Raw, after: Raw, field: str, shown: Container[str] = ()) -> None:
+    old, new = before.get(field) or {}, after.get(field) or {}
+    changed = {key for key in old.keys() & new.keys() if old[key] != new[key]}
+    for holder, values, side in ((before, old, "before"), (after, new, "after")):
+        if values:
+            masks = {
+                key: f"{_MASK} ({side})" if key in changed else _MASK for key in values if key not in shown
+            }
+            holder[field] = values | masks

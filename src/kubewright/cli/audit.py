@@ -1,0 +1,134 @@
+"""`kubewright audit`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from kubewright.check import formats
+from kubewright.cli.connection import connection_options
+from kubewright.cli.target import load, target_options
+
+if TYPE_CHECKING:
+    from kubewright.check.audit import Audit, Progress
+
+
+@click.command()
+@target_options
+@connection_options
+@click.option(
+    "-n",
+    "--namespace",
+    "namespaces",
+    multiple=True,
+    metavar="NAME",
+    help="Audit only this namespace. Repeatable.",
+)
+@click.option(
+    "--pod-security", type=click.Choice(["baseline", "restricted"]), help="Audit this level, and no module."
+)
+@click.option(
+    "--enforcement",
+    "overrides",
+    multiple=True,
+    metavar="ID=MODE",
+    help="Set a capability or handler to deny, warn or off. Repeatable.",
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option(
+    "--format", type=click.Choice(formats.FORMATS), default="text", show_default=True, help="Of the findings."
+)
+@click.option(
+    "--summary", is_flag=True, help="Print the table by policy and namespace, and not each finding."
+)
+def command(
+    target: str | None,
+    settings: Sequence[str],
+    kubeconfig: str | None,
+    context: str | None,
+    namespaces: Sequence[str],
+    pod_security: Literal["baseline", "restricted"] | None,
+    overrides: Sequence[str],
+    strict: bool,
+    format: str,
+    summary: bool,
+) -> None:
+    """Run a module's policies over the objects in a cluster, to see what enforcing them would break.
+
+    Each object, and the Pod that each workload would make, is judged as if it were created now. Nothing is
+    written to the cluster. TARGET is file.py[:name] or package.module[:name]; the default is `module` under
+    [tool.kubewright] in pyproject.toml.
+
+    \b
+    Examples:
+      kubewright audit policy.py --context production
+      kubewright audit policy.py -n shop --format json > findings.json
+      kubewright audit --pod-security restricted --summary
+    """
+    if pod_security and (target or settings):
+        raise click.UsageError("Give a TARGET or --pod-security; a module can list policies.pod_security().")
+    if summary and format != "text":
+        raise click.UsageError("--summary is a form of text; leave out --format.")
+
+    import asyncio
+
+    from kubewright import policies
+    from kubewright.capability.module import Module
+    from kubewright.check.audit import audit
+    from kubewright.check.audit_table import table
+    from kubewright.client.connect import client_for
+    from kubewright.client.kubeconfig import load as load_config
+
+    async def run(progress: Progress) -> Audit:
+        async with client_for(config) as client:
+            return await audit(
+                module,
+                client,
+                namespaces=namespaces,
+                overrides=overrides,
+                all_namespaces=bool(pod_security),
+                progress=progress,
+            )
+
+    # What a user's handler prints must not end up in the results.
+    with redirect_stdout(sys.stderr):
+        if pod_security:
+            module = Module("pod-security", [policies.pod_security(pod_security)])
+        else:
+            module = load(target, Module, "module", settings)
+        config = load_config(kubeconfig, context)
+        with _progress_bar() as progress:
+            result = asyncio.run(run(progress))
+    for note in result.notes:
+        click.echo(formats.printable(f"note: {note}"), err=True)
+    shown = [each for each in result.findings if not (summary and each.subject.name)]
+    parts = [
+        formats.render(shown, format, color=not os.environ.get("NO_COLOR")),
+        table(result.findings, result.exemptions) if format == "text" else "",
+    ]
+    click.echo("\n".join(filter(None, parts)), nl=False)
+    mutated = f"; mutators would change {result.mutated}" if result.mutated else ""
+    objects = f"{result.objects} object{'s' * (result.objects != 1)}"
+    click.echo(
+        f"Audited {objects} in {config.context}: {formats.summary(result.findings)}{mutated}.", err=True
+    )
+    sys.exit(1 if formats.failed(result.findings, strict=strict) else 0)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield lambda what, done, total: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.TextColumn("{task.description}"), progress.BarColumn(), progress.MofNCompleteColumn())
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Connecting", total=None)
+        yield lambda what, done, total: bar.update(task, description=what, completed=done, total=total or 0)

@@ -1,0 +1,122 @@
+"""`kubewright diff`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING
+
+import click
+
+from kubewright.check import formats
+from kubewright.cli.connection import connection_options
+from kubewright.cli.target import load, target_options
+from kubewright.errors import InputError, KubewrightError
+
+if TYPE_CHECKING:
+    from kubewright.build.diff import Change
+    from kubewright.model.source import Document
+
+_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command()
+@target_options
+@connection_options
+@click.option(
+    "-n", "--namespace", metavar="NAME", help="For objects that have none; the default is the context's."
+)
+@click.option(
+    "--field-manager", default="kubectl", show_default=True, metavar="NAME", help="Who will apply the build."
+)
+def command(
+    target: str | None,
+    settings: Sequence[str],
+    kubeconfig: str | None,
+    context: str | None,
+    namespace: str | None,
+    field_manager: str,
+) -> None:
+    """Show what applying a build would change in a cluster.
+
+    The API server works out each change in a dry run, with its defaults and its webhooks. Secret values are
+    masked. Exit status, as for kubectl diff: 0 for no change, 1 for a change, 2 for any failure.
+
+    \b
+    Examples:
+      kubewright diff shop.py
+      kubewright diff shop.py --set environment=production --context production
+    """
+    import asyncio
+
+    from kubewright.build.diff import changes
+    from kubewright.client.connect import connect
+
+    async def compare(documents: list[Document]) -> list[Change]:
+        async with connect(kubeconfig, context) as client:
+            return await changes(
+                documents, client.with_options(field_manager=field_manager, namespace=namespace)
+            )
+
+    try:
+        found = asyncio.run(compare(_build(target, settings)))
+    except KubewrightError as error:
+        # Status 1 means that there are differences, so no failure may end in it.
+        raise InputError(error.message, error.location) from None
+    except OSError as error:
+        raise InputError(error.strerror or str(error), error.filename) from None
+    counts = _show(found)
+    click.echo(
+        ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count) or "no objects",
+        err=True,
+    )
+    sys.exit(2 if counts["failed"] else 1 if counts["to create"] or counts["to change"] else 0)
+
+
+def _build(target: str | None, settings: Sequence[str]) -> list[Document]:
+    from kubewright.build.run import build
+    from kubewright.manifests.world import World
+
+    # What the user's program prints must not end up in the diff.
+    with redirect_stdout(sys.stderr):
+        rendering, findings = build(load(target, World, "world", settings))
+    click.echo(formats.render(findings, color=not os.environ.get("NO_COLOR")), err=True, nl=False)
+    if formats.failed(findings):
+        raise InputError(f"the build has {formats.summary(findings)}, so nothing was compared")
+    return rendering.documents
+
+
+def _show(found: list[Change]) -> Counter[str]:
+    from kubewright.build.diff_text import unified
+
+    counts = Counter(dict.fromkeys(("to create", "to change", "unchanged", "failed"), 0))
+    for change in found:
+        if change.note:
+            where = change.document.location._replace(file=change.document.location.short_file)
+            what = f"note: {change.key}" if change.after else f"error: {change.key}"
+            click.echo(formats.printable(f"{where}: {what}: {change.note}"), err=True)
+        lines = unified(change) if change.after else []
+        if not change.after:
+            counts["failed"] += 1
+        elif not lines:
+            counts["unchanged"] += 1
+        else:
+            counts["to change" if change.before else "to create"] += 1
+            click.echo("\n".join(_styled(line, header=number < 2) for number, line in enumerate(lines)))
+    if unjudged := sum(not change.judged for change in found):
+        click.echo(
+            f"note: {unjudged} shown as built, since the server needs other new objects to judge them",
+            err=True,
+        )
+    return counts
+
+
+def _styled(line: str, *, header: bool) -> str:
+    if header:
+        line = formats.printable(line)
+    if os.environ.get("NO_COLOR"):
+        return line
+    return click.style(line, bold=True) if header else click.style(line, fg=_COLORS.get(line[0]))
