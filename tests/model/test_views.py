@@ -350,3 +350,9 @@ def test_containers_of_every_workload(workload):
 def test_containers_of_another_kind_is_an_error():
     with pytest.raises(TypeError, match="a Secret has no Pod spec"):
         containers(Secret())
+
+
+def test_an_object_far_down_a_long_file_knows_its_line():
+    made = []
+    exec(compile("made.append(Pod())\n" * 500, "long.py", "exec"), {"made": made, "Pod": Pod})
+    assert [origin(pod).line for pod in made] == list(range(1, 501))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from types import FrameType
+from bisect import bisect_right
+from functools import lru_cache
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 
@@ -42,4 +44,32 @@ def caller() -> Location:
     frame = sys._getframe(1)
     while frame.f_back is not None and is_ours(frame):
         frame = frame.f_back
-    return Location(frame.f_code.co_filename, frame.f_lineno)
+    if frame.f_lasti < 4096:
+        return Location(frame.f_code.co_filename, frame.f_lineno)
+    # f_lineno scans the code from its start, which makes a file of thousands of objects quadratic.
+    return location_in(frame.f_code, frame.f_lasti)
+
+
+def location_in(code: CodeType, offset: int) -> Location:
+    """The line of an instruction."""
+    starts, lines = _line_table(_ByIdentity(code))
+    return Location(code.co_filename, lines[bisect_right(starts, offset) - 1] or 0)
+
+
+class _ByIdentity:
+    """A cache key for code, whose own hash reads all of it."""
+
+    def __init__(self, code: CodeType) -> None:
+        self.code = code
+
+    def __hash__(self) -> int:
+        return id(self.code)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _ByIdentity) and other.code is self.code
+
+
+@lru_cache(maxsize=16)
+def _line_table(key: _ByIdentity) -> tuple[list[int], list[int | None]]:
+    spans = list(key.code.co_lines())
+    return [start for start, _, _ in spans], [line for _, _, line in spans]

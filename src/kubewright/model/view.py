@@ -15,7 +15,7 @@ from kubewright.model.json import clone, same
 from kubewright.model.merge import merge
 from kubewright.model.node import ROOT, Node, Place, peek
 from kubewright.model.shapes import ANY, ObjectShape, ScalarShape, Shape
-from kubewright.model.source import Location
+from kubewright.model.source import Location, location_in
 from kubewright.model.spelling import hint
 
 __all__ = ["RESERVED", "FieldInfo", "Model", "fields", "frozen", "guarded", "notes", "on_attach", "peek"]
@@ -68,9 +68,7 @@ else:
 
 def defined_at(cls: Any) -> Location:
     """The line of a model's class statement."""
-    code, offset = cls._location
-    line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
-    return Location(code.co_filename, line or 0)
+    return location_in(*cls._location)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
