@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from kubewright.check.pods import port_problem
+from kubewright.check.names import dns_label_problem, port_problem
 from kubewright.check.report import Report, listing, quoted
-from kubewright.model import names
+from kubewright.model.names import config_key_problem
 from kubewright.references.index import Entry
 from kubewright.references.reading import Path, dotted, items, mapping, text
 from kubewright.references.table import (
@@ -44,7 +44,7 @@ _REQUIRED: dict[tuple[str, str], tuple[tuple[str, ...], ...]] = {
 def check_constraints(entry: Entry, report: Report, reported: set[Path]) -> None:
     """`reported` has the fields that the schema check has already found fault with."""
     kind = entry.key[:2]
-    for path in _REQUIRED.get(kind, ()):
+    for path in () if entry.pod_spec else _REQUIRED.get(kind, ()):
         if mapping(entry.raw, *path[:-1]).get(path[-1]) in (None, []) and reported.isdisjoint(
             path[:length] for length in range(1, len(path) + 1)
         ):
@@ -59,7 +59,7 @@ def _data(entry: Entry, report: Report) -> None:
     for field in ("data", "stringData" if secret else "binaryData"):
         encoded = field == ("data" if secret else "binaryData")
         for key, value in mapping(entry.raw, field).items():
-            if reason := names.config_key_problem(key):
+            if reason := config_key_problem(key):
                 # A slip in a Secret's YAML can turn a value into a key.
                 which = "a key" if secret else f"key {quoted(key)}"
                 report.error(entry, "schema/bad-name", (field, key), f"{which} of {field} {reason}")
@@ -95,7 +95,7 @@ def _service(entry: Entry, report: Report) -> None:
         if not port.get("name") and len(ports) > 1:
             what = f"port {number} needs a name, since there are several"
             report.error(entry, "schema/missing-field", (*at, "name"), what)
-        elif name and (reason := names.dns_label_problem(name)):
+        elif name and (reason := dns_label_problem(name)):
             report.error(entry, "schema/bad-name", (*at, "name"), f"port name {quoted(name)} {reason}")
         identities = {"name": name and quoted(name), "port": f"{number}/{text(port, 'protocol', 'TCP')}"}
         for field, identity in identities.items():

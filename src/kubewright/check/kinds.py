@@ -60,16 +60,14 @@ class Kinds:
             return None
         if schema is None:
             return None
-        faults = [f for f in validate(entry.raw, schema) if f.path[:1] != ("status",) or f.rule in _DECODING]
-        for fault in faults:
-            # A slip in a Secret's YAML can turn a value into a key.
-            hidden = entry.key.kind == "Secret" and fault.path[:1] in (("data",), ("stringData",))
-            field = (
-                dotted(fault.path) if not hidden or _plain_key(fault.path) else f"a value of {fault.path[0]}"
-            )
-            near = report.hint(fault.word, fault.choices) if fault.word else ""
-            report.error(entry, fault.rule, fault.path, f"{field} {fault.what}{near}".lstrip())
-        return {fault.path for fault in faults}
+        at_fault = set()
+        for fault in validate(entry.raw, schema):
+            if fault.path[:1] != ("status",) or fault.rule in _DECODING:
+                at_fault.add(fault.path)
+                near = report.hint(fault.word, fault.choices) if fault.word else ""
+                what = f"{_field(entry, fault.path)} {fault.what}{near}"
+                report.error(entry, fault.rule, fault.path, what.lstrip())
+        return at_fault
 
     def _say_unchecked(self, entry: Entry, pair: tuple[str, str], report: Report) -> None:
         others = self._counts[pair] - 1
@@ -99,8 +97,11 @@ class Kinds:
         return _misspelt(api_version, kind)
 
 
-def _plain_key(path: Path) -> bool:
-    return all(config_key_problem(str(step)) is None for step in path)
+def _field(entry: Entry, path: Path) -> str:
+    # A slip in a Secret's YAML can turn a value into a key, which then is no valid one.
+    if entry.key.kind == "Secret" and any(config_key_problem(str(step)) for step in path[:2]):
+        return f"a value of {path[0]}" if path[1:] else "a key at the top level"
+    return dotted(path)
 
 
 def _from_definition(spec: Json, version: str, kind: str) -> Schema | _Refusal | None:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
+from kubewright.check.names import (
+    annotation_key_problem,
+    dns_label_problem,
+    label_key_problem,
+    label_value_problem,
+)
 from kubewright.check.report import Report, quoted
-from kubewright.model import names
+from kubewright.model.names import annotations_size_problem, name_problem
 from kubewright.references.identity import Key
 from kubewright.references.index import Entry
 from kubewright.references.reading import Json, Path, dotted, items, mapping, text
 from kubewright.references.table import POD_SPECS
-
-# The same few labels recur on every object.
-_key_problem = lru_cache(maxsize=4096)(names.label_key_problem)
-_value_problem = lru_cache(maxsize=4096)(names.label_value_problem)
-_annotation_problem = lru_cache(maxsize=4096)(names.annotation_key_problem)
 
 
 def check_metadata(entry: Entry, report: Report, *, cluster_scoped: bool) -> None:
@@ -22,17 +21,17 @@ def check_metadata(entry: Entry, report: Report, *, cluster_scoped: bool) -> Non
     group, kind, namespace, name = entry.key
     metadata = mapping(entry.raw, "metadata")
     if name:
-        if reason := names.name_problem(group, kind, name):
+        if reason := name_problem(group, kind, name):
             report.error(entry, "schema/bad-name", ("metadata", "name"), f"the name {reason}")
     elif prefix := text(metadata, "generateName"):
         # The server cuts the prefix to 58 characters, and adds five.
-        if reason := names.name_problem(group, kind, f"{prefix[:58]}xxxxx"):
+        if reason := name_problem(group, kind, f"{prefix[:58]}xxxxx"):
             report.error(
                 entry, "schema/bad-name", ("metadata", "generateName"), f"the generated name {reason}"
             )
     elif metadata.get("name") in (None, "") and not kind.endswith("Review"):
         report.error(entry, "schema/missing-field", ("metadata", "name"), "metadata.name is required")
-    if namespace and not cluster_scoped and (reason := names.dns_label_problem(namespace)):
+    if namespace and not cluster_scoped and (reason := dns_label_problem(namespace)):
         report.error(entry, "schema/bad-name", ("metadata", "namespace"), f"the namespace {reason}")
 
     _marks(entry, metadata, ("metadata",), report)
@@ -43,32 +42,33 @@ def check_metadata(entry: Entry, report: Report, *, cluster_scoped: bool) -> Non
         for position, template in items(mapping(entry.raw, "spec"), "volumeClaimTemplates"):
             at = ("spec", "volumeClaimTemplates", position, "metadata")
             _marks(entry, mapping(template, "metadata"), at, report)
-    if pod:
-        _labels(entry, mapping(entry.raw, *pod, "nodeSelector"), (*pod, "nodeSelector"), report)
+    if "nodeSelector" in entry.pod_spec:
+        _labels(entry, mapping(entry.pod_spec, "nodeSelector"), (*pod, "nodeSelector"), report)
     elif (group, kind) == ("", "Service"):
         _labels(entry, mapping(entry.raw, "spec", "selector"), ("spec", "selector"), report)
 
 
 def _marks(entry: Entry, metadata: Json, path: Path, report: Report) -> None:
     _labels(entry, mapping(metadata, "labels"), (*path, "labels"), report)
-    if annotations := mapping(metadata, "annotations"):
+    if "annotations" in metadata:
+        annotations = mapping(metadata, "annotations")
         at = (*path, "annotations")
         for key in annotations:
-            if reason := _annotation_problem(key):
+            if reason := annotation_key_problem(key):
                 report.error(
                     entry, "schema/bad-annotation", (*at, key), f"{dotted(at)}: key {quoted(key)} {reason}"
                 )
-        if reason := names.annotations_size_problem(annotations):
+        if reason := annotations_size_problem(annotations):
             report.error(entry, "schema/bad-annotation", at, f"{dotted(at)} {reason}")
 
 
 def _labels(entry: Entry, labels: Json, path: Path, report: Report) -> None:
     for key, value in labels.items():
-        if reason := _key_problem(key):
+        if reason := label_key_problem(key):
             report.error(
                 entry, "schema/bad-label", (*path, key), f"{dotted(path)}: key {quoted(key)} {reason}"
             )
-        if isinstance(value, str) and (reason := _value_problem(value)):
+        if isinstance(value, str) and (reason := label_value_problem(value)):
             what = f"{dotted(path)}: value {quoted(value)} of {key} {reason}"
             report.error(entry, "schema/bad-label", (*path, key), what)
 

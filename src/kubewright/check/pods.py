@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
+from kubewright.check.names import dns_label_problem, port_problem
 from kubewright.check.report import Report, quoted
 from kubewright.check.storage import Volumes
 from kubewright.check.validation import exceeds
-from kubewright.model import names
+from kubewright.model.names import env_name_problem
 from kubewright.references.index import Entry, Index
 from kubewright.references.reading import Json, Path, dotted, items, mapping, text
 from kubewright.references.table import CONTAINER_LISTS, POD_SPECS
@@ -31,11 +31,10 @@ _RESTARTS = {
 
 def check_pod(entry: Entry, index: Index, report: Report) -> None:
     """Check a Pod, or the template of a workload."""
-    spec, path = entry.pod_spec(), POD_SPECS[entry.key[:2]]
+    spec, path = entry.pod_spec, POD_SPECS[entry.key[:2]]
     if spec.get("containers") == []:
-        report.error(
-            entry, "schema/missing-field", (*path, "containers"), "a pod needs at least one container"
-        )
+        what = "a pod needs at least one container"
+        report.error(entry, "schema/missing-field", (*path, "containers"), what)
     allowed, policy = _RESTARTS.get(entry.key.kind), text(spec, "restartPolicy", "Always")
     if spec and allowed and policy not in allowed and policy in ("Always", "OnFailure", "Never"):
         field = (*path, "restartPolicy")
@@ -54,10 +53,11 @@ def check_pod(entry: Entry, index: Index, report: Report) -> None:
             container.env()
             container.resources()
             volumes.check_uses(raw, container.path, container.part)
-    check_resources(entry, report, spec, path, "")
+    if "resources" in spec:
+        _check_resources(entry, report, spec, path, "")
 
 
-def check_resources(entry: Entry, report: Report, holder: Json, path: Path, part: str) -> None:
+def _check_resources(entry: Entry, report: Report, holder: Json, path: Path, part: str) -> None:
     """No request is above its limit."""
     resources = mapping(holder, "resources")
     limits = mapping(resources, "limits")
@@ -87,7 +87,7 @@ class _Container:
         name = self._name
         if name in seen:
             self._error("reference/duplicate-name", ("name",), "another container has the same name")
-        elif isinstance(self._raw.get("name"), str) and (reason := names.dns_label_problem(name)):
+        elif isinstance(self._raw.get("name"), str) and (reason := dns_label_problem(name)):
             self._error("schema/bad-name", ("name",), f"the name {reason}")
         if name:
             seen.add(name)
@@ -141,7 +141,7 @@ class _Container:
         first: dict[str, int] = {}
         for position, variable in variables:
             name = text(variable, "name")
-            if name and (reason := names.env_name_problem(name)):
+            if name and (reason := env_name_problem(name)):
                 # A NAME=value pair written as the name would show the value.
                 self._error("schema/bad-name", ("env", position, "name"), f"env[{position}].name {reason}")
                 continue
@@ -163,17 +163,4 @@ class _Container:
                     self._warning("reference/env-order", ("env", position, "value"), what)
 
     def resources(self) -> None:
-        check_resources(self._entry, self._report, self._raw, self.path, self.part)
-
-
-def port_problem(port: Any) -> str | None:
-    """Why a port's number or name is not valid."""
-    if isinstance(port, int):
-        return None if 0 < port < 65536 else "must be from 1 to 65535"
-    if not isinstance(port, str):
-        return None
-    return (
-        "is a number in quotes, which is taken for a name"
-        if port.isdigit()
-        else names.port_name_problem(port)
-    )
+        _check_resources(self._entry, self._report, self._raw, self.path, self.part)

@@ -17,7 +17,7 @@ from kubewright.model.source import Document
 from kubewright.references.identity import External, Key
 from kubewright.references.index import Entry, Index
 from kubewright.references.reading import mapping
-from kubewright.references.table import GATEWAY, POD_SPECS, SELECTORS
+from kubewright.references.table import GATEWAY, POD_SPECS, SELECTORS, SITES
 
 
 def check(
@@ -49,14 +49,16 @@ def check(
         check_unique(entry, seen, report, cluster_scoped=cluster_scoped)
         if at_fault is not None:
             check_constraints(entry, report, at_fault)
-        if entry.key[:2] in POD_SPECS:
+        kind = entry.key[:2]
+        if kind in POD_SPECS:
             check_pod(entry, index, report)
             check_own_selector(entry, report)
-        elif entry.key[:2] in SELECTORS:
+        elif kind in SELECTORS:
             namespace = entry.key.namespace
             maybe = bool(operated) and (namespace is None or not operated.isdisjoint((namespace, None)))
             check_selection(entry, index, report, operated=maybe)
-        check_targets(entry, index, report)
+        if kind in SITES:
+            check_targets(entry, index, report)
     if not report.findings:
         return []
     # Late, since a build without findings need not load the YAML parser.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import chain, islice
 
 from kubewright.check.report import Report, listing, made_in_python, quoted
@@ -21,7 +20,7 @@ def check_own_selector(entry: Entry, report: Report) -> None:
     if not isinstance(node, dict) or (entry.key.kind == "Job" and not spec.get("manualSelector")):
         return
     plain = entry.key.kind == "ReplicationController"
-    selector, labels = Selector(node) if plain else Selector.parse(node), entry.pod_labels()
+    selector, labels = Selector(node) if plain else Selector.parse(node), entry.pod_labels
     if not selector.matches(labels):
         what = f"selector {selector} misses the pod template, whose labels are {Selector(labels) or 'none'}"
         report.error(entry, "reference/selector-mismatch", ("spec", "selector"), what)
@@ -37,9 +36,9 @@ def check_selection(entry: Entry, index: Index, report: Report, *, operated: boo
     selector, namespace = pod_selector(entry.raw, entry.key), entry.key.namespace
     if selector is None:
         return
-    if next(index.workloads(namespace, selector), None):
+    if first := next(index.workloads(namespace, selector), None):
         if entry.key[:2] == SERVICE:
-            _target_ports(entry, selector, index, report)
+            _target_ports(entry, selector, first, index, report)
         return
     if index.has_unseen_pods(namespace):
         return
@@ -62,25 +61,27 @@ def _near(selector: Selector, index: Index, namespace: str | None, report: Repor
     for key, value in selector.labels.items():
         if isinstance(value, str) and not next(index.workloads(namespace, Selector({key: value})), None):
             workloads = islice(index.workloads(namespace, Selector({})), _COMPARED)
-            return report.hint(value, filter(None, (text(each.pod_labels(), key) for each in workloads)))
+            return report.hint(value, filter(None, (text(each.pod_labels, key) for each in workloads)))
     return ""
 
 
-def _named_ports(workload: Entry) -> Iterator[tuple[str, str]]:
+def _named_ports(workload: Entry) -> list[tuple[str, str]]:
     """The name and protocol of each port that a Service can reach, sidecars included."""
-    spec = workload.pod_spec()
-    sidecars = (pair for pair in items(spec, "initContainers") if pair[1].get("restartPolicy") == "Always")
-    for _, container in chain(items(spec, "containers"), sidecars):
-        for _, port in items(container, "ports"):
-            if name := text(port, "name"):
-                yield name, text(port, "protocol", "TCP")
+    return [
+        (name, text(port, "protocol", "TCP"))
+        for group in ("containers", "initContainers")
+        for _, container in items(workload.pod_spec, group)
+        if group == "containers" or container.get("restartPolicy") == "Always"
+        for _, port in items(container, "ports")
+        if (name := text(port, "name"))
+    ]
 
 
-def _target_ports(service: Entry, selector: Selector, index: Index, report: Report) -> None:
-    namespace = service.key.namespace
+def _target_ports(service: Entry, selector: Selector, first: Entry, index: Index, report: Report) -> None:
+    namespace, served = service.key.namespace, _named_ports(first)
     for position, port in items(mapping(service.raw, "spec"), "ports"):
         name, protocol = text(port, "targetPort"), text(port, "protocol", "TCP")
-        if not name or name.isdigit():
+        if not name or name.isdigit() or (name, protocol) in served:
             continue
         # The pods of one Service may each serve only some of its ports.
         if any((name, protocol) in _named_ports(each) for each in index.workloads(namespace, selector)):

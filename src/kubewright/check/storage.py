@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from posixpath import normpath
 
+from kubewright.check.names import dns_label_problem
 from kubewright.check.report import Report, listing, quoted
 from kubewright.check.validation import exceeds
-from kubewright.model import names
 from kubewright.references.identity import Key
 from kubewright.references.index import Entry, Index
 from kubewright.references.reading import Json, Path, items, mapping, strings, text
@@ -22,13 +22,13 @@ class Volumes:
     def __init__(self, entry: Entry, index: Index, report: Report) -> None:
         self._entry, self._index, self._report = entry, index, report
         self._named: dict[str, Json] = {}
-        for position, volume in items(entry.pod_spec(), "volumes"):
+        for position, volume in items(entry.pod_spec, "volumes"):
             name, at = text(volume, "name"), (*POD_SPECS[entry.key[:2]], "volumes", position, "name")
             if name in self._named:
                 report.error(entry, "reference/duplicate-name", at, f"two volumes are named {quoted(name)}")
             elif name:
                 self._named[name] = volume
-                if reason := names.dns_label_problem(name):
+                if reason := dns_label_problem(name):
                     report.error(entry, "schema/bad-name", at, f"volume name {quoted(name)} {reason}")
         # A StatefulSet's claim template gives each pod a volume, which replaces any of the same name.
         for _, template in items(mapping(entry.raw, "spec"), "volumeClaimTemplates"):

@@ -80,9 +80,10 @@ def _walk(
                 found.append(_reference(node, child.site, target, (*path, field), container, item))
         elif child.each:
             for position, element in items(node, field):
-                name = text(element, "name", item)
-                owner = name if field in CONTAINER_LISTS else container
-                _walk(element, child, (*path, field, position), owner, name, namespace, found)
+                if not child.children.keys().isdisjoint(element):
+                    name = text(element, "name", item)
+                    owner = name if field in CONTAINER_LISTS else container
+                    _walk(element, child, (*path, field, position), owner, name, namespace, found)
         elif isinstance(value, dict):
             _walk(value, child, (*path, field), container, item, namespace, found)
 

@@ -10,7 +10,7 @@ from kubewright.model.source import Document, Location
 from kubewright.references.identity import External, Key, identify
 from kubewright.references.reading import EMPTY, Json, items, mapping, text
 from kubewright.references.selectors import LabelIndex, Selector
-from kubewright.references.standard import builtin, secrets_made
+from kubewright.references.standard import SECRET_MAKERS, builtin
 from kubewright.references.table import CLUSTER_SCOPED, POD_SPECS, SERVICE
 
 Standing = Literal["present", "unwritten", "external", "builtin"]
@@ -39,6 +39,8 @@ class Entry(NamedTuple):
     location: Location | None = None
     declared_keys: tuple[str, ...] | None = None
     declared_ports: list[Json] | None = None
+    pod_spec: Json = EMPTY
+    pod_labels: Json = EMPTY
 
     def data_keys(self) -> list[str] | None:
         """The keys of a ConfigMap or Secret, or None if they cannot be known."""
@@ -73,12 +75,6 @@ class Entry(NamedTuple):
         field = "name" if isinstance(wanted, str) else "port"
         return ports is not None and all(port.get(field) != wanted for port in ports)
 
-    def pod_spec(self) -> Json:
-        return mapping(self.raw, *POD_SPECS[self.key[:2]])
-
-    def pod_labels(self) -> Json:
-        return mapping(self.raw, *POD_SPECS[self.key[:2]][:-1], "metadata", "labels")
-
 
 class Index:
     """The objects of one build or one check.
@@ -107,15 +103,23 @@ class Index:
             if external.key[:2] in POD_SPECS:
                 self._unseen.add(external.key.namespace)
         for entry in self.known:
-            for name in secrets_made(entry.raw, entry.key):
-                self._add(Entry(Key("", "Secret", entry.key.namespace, name), "external"))
+            if made := SECRET_MAKERS.get(entry.key[:2]):
+                for name in made(entry.raw):
+                    self._add(Entry(Key("", "Secret", entry.key.namespace, name), "external"))
 
     def _read(self, document: Document, standing: Standing) -> Entry:
         raw = mapping(document.raw)
-        entry = Entry(identify(raw), standing, raw, document.location)
+        key = identify(raw)
+        path = POD_SPECS.get(key[:2])
+        if path is None:
+            entry = Entry(key, standing, raw, document.location)
+        else:
+            template = mapping(raw, *path[:-1])
+            spec, labels = mapping(template, "spec"), mapping(template, "metadata", "labels")
+            entry = Entry(key, standing, raw, document.location, pod_spec=spec, pod_labels=labels)
+            if key.kind != "PodTemplate":
+                self._pods.add(key.namespace, labels, entry)
         self._add(entry)
-        if entry.key[:2] in POD_SPECS and entry.key.kind != "PodTemplate":
-            self._pods.add(entry.key.namespace, entry.pod_labels(), entry)
         return entry
 
     def _add(self, entry: Entry) -> None:

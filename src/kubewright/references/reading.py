@@ -21,21 +21,21 @@ def mapping(value: Any, *steps: str) -> Json:
             value = value.get(step, EMPTY)
     except AttributeError:
         return EMPTY
-    return value if isinstance(value, dict) else EMPTY
+    return value if type(value) is dict else EMPTY
 
 
 def text(node: Json, field: str, default: str = "") -> str:
     """A string field. Kubernetes takes an empty string for an absent one."""
     value = node.get(field)
-    return value if value and isinstance(value, str) else default
+    return value if value and type(value) is str else default
 
 
 def items(node: Json, field: str) -> list[tuple[int, Json]]:
     """The maps in a list field, each with its position."""
     value = node.get(field)
-    if not isinstance(value, list):
+    if type(value) is not list:
         return []
-    return [pair for pair in enumerate(value) if isinstance(pair[1], dict)]
+    return [pair for pair in enumerate(value) if type(pair[1]) is dict]
 
 
 def strings(node: Json, field: str) -> list[str]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from kubewright.references.identity import External, Key
+from kubewright.references.identity import External, Key, identify
 from kubewright.references.reading import Json, items, mapping, text
-from kubewright.references.table import GATEWAY, NETWORKING, RBAC
+from kubewright.references.table import GATEWAY, NETWORKING, RBAC, GroupKind
 
 _EVERY_NAMESPACE = {
     ("", "ServiceAccount", "default"): None,
@@ -21,7 +21,6 @@ _SINGLE = frozenset(
         *(Key(RBAC, "ClusterRole", None, name) for name in _CLUSTER_ROLES),
     }
 )
-_TERMINATORS = ((NETWORKING, "Ingress"), (GATEWAY, "Gateway"))
 _ISSUERS = frozenset({"cert-manager.io/issuer", "cert-manager.io/cluster-issuer", "kubernetes.io/tls-acme"})
 
 
@@ -43,17 +42,21 @@ def builtin_names(key: Key) -> list[str]:
     return names + sorted(other.name for other in _SINGLE if other[:3] == key[:3])
 
 
-def secrets_made(raw: Json, key: Key) -> Iterator[str]:
-    """The Secrets that a well-known controller makes for an object, in its namespace."""
-    kind = key[:2]
-    if kind == ("cert-manager.io", "Certificate"):
-        yield text(mapping(raw, "spec"), "secretName")
-    elif kind == ("external-secrets.io", "ExternalSecret"):
-        yield text(mapping(raw, "spec", "target"), "name", key.name)
-    elif kind == ("bitnami.com", "SealedSecret"):
-        yield key.name
-    elif kind in _TERMINATORS and not _ISSUERS.isdisjoint(mapping(raw, "metadata", "annotations")):
+def _issued(raw: Json) -> Iterator[str]:
+    if not _ISSUERS.isdisjoint(mapping(raw, "metadata", "annotations")):
         spec = mapping(raw, "spec")
         yield from (text(tls, "secretName") for _, tls in items(spec, "tls"))
         for _, listener in items(spec, "listeners"):
             yield from (text(ref, "name") for _, ref in items(mapping(listener, "tls"), "certificateRefs"))
+
+
+# The names of the Secrets that a well-known controller makes for an object, in its namespace.
+SECRET_MAKERS: dict[GroupKind, Callable[[Json], Iterable[str]]] = {
+    ("cert-manager.io", "Certificate"): lambda raw: [text(mapping(raw, "spec"), "secretName")],
+    ("external-secrets.io", "ExternalSecret"): lambda raw: [
+        text(mapping(raw, "spec", "target"), "name") or identify(raw).name
+    ],
+    ("bitnami.com", "SealedSecret"): lambda raw: [identify(raw).name],
+    (NETWORKING, "Ingress"): _issued,
+    (GATEWAY, "Gateway"): _issued,
+}
