@@ -77,6 +77,9 @@ def test_M7_a_repeated_key_is_an_error_with_file_line_and_key():
         ("a:\n  b: 1\n\tc: 1\n", 3, "a tab indents"),
         ("a:\n  b: |\n\ttext\n", 3, "a tab indents"),
         ("a:\n\xa0\xa0b: 1\n", 2, "no-break space"),
+        ("a: 1\nb:\xa02\nc: 3\n", 2, "no-break space"),
+        ("```yaml\na: 1\n```\n", 1, "Markdown code fence"),
+        ('// about\n{\n"a": 1\n}\n', 1, "JSON has no comments"),
         ("a:\n  name: {{ .Values.name }}\n", 2, "unrendered Helm"),
         ("{{- if .Values.on }}\na: 1\n{{- end }}\n", 1, "unrendered Helm"),
         ('a:\n  labels:\n    {{- include "x" . | nindent 4 }}\n  b: 1\n', 3, "unrendered Helm"),
@@ -170,6 +173,7 @@ def doubling(line):
         pytest.param(lambda: "- " * 10**7, "200 levels", id="block"),
         pytest.param(lambda: '{"a":' * 10**6, "200 levels", id="JSON"),
         pytest.param(lambda: "".join(f"%TAG !t{n}! x\n" for n in range(10**5)), "%TAG", id="directives"),
+        pytest.param(lambda: '{"a": [' + "{}," * 2 * 10**7 + "{}]}", "not enough memory", id="many values"),
         pytest.param(None, "64 MiB", id="8 GiB"),
     ],
 )

@@ -43,17 +43,23 @@ def _count(number: int, noun: str) -> str:
 def _faults(broken: list[Arrow]) -> str:
     if not broken:
         return '<p class="sound">No broken references.</p>'
-    items = []
-    for arrow in broken:
-        source, target = arrow.source, arrow.target
-        lacking = "key" if target.key.kind in ("ConfigMap", "Secret") else "port"
-        problem = "is missing" if target.state == "missing" else f"lacks that {lacking}"
-        items.append(
-            f'<li><a href="#n{source.number}">{_text(source.key)}</a>, {_text(", ".join(arrow.faults))}: '
-            f"<b>{_text(target.key)}</b> {problem} <code>{_text(source.location or '')}</code></li>"
-        )
+    items = [
+        f'<li><a href="#n{arrow.source.number}">{_text(arrow.source.key)}</a>, '
+        f"{_text(', '.join(arrow.faults))}: {_problem(arrow)} "
+        f"<code>{_text(arrow.source.location or '')}</code></li>"
+        for arrow in broken
+    ]
     heading = f"<h2>{_count(len(broken), 'broken reference')}</h2>"
     return f'<section class="faults">{heading}<ul>\n' + "\n".join(items) + "\n</ul></section>"
+
+
+def _problem(arrow: Arrow) -> str:
+    key = arrow.target.key
+    if arrow.faults == ["selector"]:
+        return f"<b>no pod here</b> matches {_text(key.name.replace(',', ', '))}"
+    if arrow.target.state == "missing":
+        return f"<b>{_text(key)}</b> is missing"
+    return f"<b>{_text(key)}</b> lacks that {'key' if key.kind in ('ConfigMap', 'Secret') else 'port'}"
 
 
 def _lines(node: Node) -> tuple[str, str]:

@@ -20,7 +20,7 @@ def _by_namespace(graph: Graph) -> dict[str | None, list[Node]]:
 
 def _mermaid_text(text: str) -> str:
     # A label may hold HTML, Markdown, icons and directives, so all punctuation that starts one is a code.
-    return re.sub(r"[^\w .,/=()-]", lambda match: f"#{ord(match[0])};", printable(text))
+    return re.sub(r"(?!: )[^\w .,/=()-]", lambda match: f"#{ord(match[0])};", printable(text))
 
 
 def mermaid(graph: Graph) -> str:
@@ -34,7 +34,7 @@ def mermaid(graph: Graph) -> str:
             body.append(f'  n{node.number}["{label}"]{style}')
         if namespace:
             heading = f'  subgraph s{number}["namespace {_mermaid_text(namespace)}"]'
-            body = [heading, *(f"  {line}" for line in body), "  end"]
+            body = [heading, "    direction LR", *(f"  {line}" for line in body), "  end"]
         lines += body
     for arrow in graph.arrows:
         line = "==>" if arrow.faults else "-->" if arrow.target.state == "present" else "-.->"

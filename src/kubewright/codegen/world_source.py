@@ -15,11 +15,13 @@ from kubewright.codegen import naming
 from kubewright.codegen.literals import docstring
 from kubewright.codegen.world_source_layout import WIDTH, Expression, call, lines, quoted
 from kubewright.codegen.world_source_names import Names
-from kubewright.codegen.world_source_values import Leftover, Values
+from kubewright.codegen.world_source_values import Leftover, Repeat, Values
+from kubewright.errors import InputError
 from kubewright.model.resource import Object, guess_plural
-from kubewright.model.source import Document
+from kubewright.model.source import Document, Location
 from kubewright.model.yaml_writer import dump
 
+_API_VERSION = re.compile(r"([^/]+/)?[^/.]+")
 _ASSET_LINES = 20
 _ASSET_CHARACTERS = 2000
 # A constant must be longer than its name would be, and save about two lines in all.
@@ -82,10 +84,14 @@ def _plain_name(text: str) -> str:
     return re.sub(r"[^\w.-]", "_", text, flags=re.ASCII).lstrip(".")[:100] or "_"
 
 
-def _shared_start(names: set[str]) -> str:
-    """The words that all of the names start with: `web` for `web-a` and `web-b`."""
-    columns = zip(*(name.split("-") for name in names), strict=False)
-    return "-".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
+def _constant_name(repeat: Repeat) -> str:
+    """Its title, after the words that all of its owners' names start with: WEB for `web-a` and `web-b`."""
+    columns = zip(*(name.split("-") for name in repeat.owners), strict=False)
+    owner = " ".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
+    if not owner and repeat.title == "labels":
+        owner = repeat.owners[0]
+    words = dict.fromkeys(naming.snake(f"{owner} {repeat.title}").split("_"))
+    return "_".join(words)[:60].upper()
 
 
 def _targets_first(links: Sequence[Sequence[Link]]) -> Iterator[int]:
@@ -155,7 +161,7 @@ class _Writer:
                 if target in variables
             }
             file = files[location.file]
-            method, expression, leftovers = self._object(raw, file)
+            method, expression, leftovers = self._object(raw, location, file)
             if method == "add" and (leftovers or position in targets):
                 variables[position] = self._variable(raw)
             objects.append((file, method, expression, variables.get(position, ""), leftovers))
@@ -216,20 +222,25 @@ class _Writer:
         namespaces = [_metadata(raw, "namespace") for raw in objects if self._is_namespaced(raw) is not False]
         return namespaces[0] if len(namespaces) > 1 and len(set(namespaces)) == 1 else ""
 
-    def _object(self, raw: dict[str, Any], file: _File) -> tuple[str, Expression, list[Leftover]]:
+    def _object(
+        self, raw: dict[str, Any], location: Location, file: _File
+    ) -> tuple[str, Expression, list[Leftover]]:
         """The method of a file that takes the object, its argument, and what must be assigned afterwards."""
         if self._folder and raw["kind"] == "CustomResourceDefinition":
             name = self._asset(f"{_metadata(raw, 'name')}.yaml", dump(raw))
             return "include", Expression(f"ASSETS / {name}"), []
         cls = catalog.find_kind(raw["apiVersion"], raw["kind"]) or Object
-        constructor = self._constructor(raw["apiVersion"], raw["kind"])
+        constructor = self._constructor(raw["apiVersion"], raw["kind"], location)
         inherits = file.namespace and self._is_namespaced(raw) is not False
         return "add", *self._values.resource(raw, cls, constructor, with_namespace=not inherits)
 
-    def _constructor(self, api_version: str, kind: str) -> str:
+    def _constructor(self, api_version: str, kind: str, location: Location | None = None) -> str:
         if cls := catalog.find_kind(api_version, kind):
             return self._names.of_class(cls)
         if (api_version, kind) not in self._kinds:
+            if not _API_VERSION.fullmatch(api_version):
+                message = f"the apiVersion {quoted(api_version)} must be like v1 or example.com/v1."
+                raise InputError(message, location)
             name = self._kinds[api_version, kind] = self._names.new(naming.pascal(kind))
             usual = guess_plural(kind), catalog.is_namespaced(api_version, kind) is not False
             plural, namespaced = self._definitions.get((api_version.rpartition("/")[0], kind), usual)
@@ -318,6 +329,5 @@ class _Writer:
         repeat = self._values.repeats.get(expression)
         width = expression.width
         if repeat and width >= _CONSTANT_WIDTH and (expression.uses - 1) * width >= _CONSTANT_SAVING:
-            words = dict.fromkeys(naming.snake(f"{_shared_start(repeat.owners)} {repeat.title}").split("_"))
-            expression.name = self._names.new("_".join(words)[:60].upper())
+            expression.name = self._names.new(_constant_name(repeat))
             yield list(lines(f"{expression.name} = ", expression))

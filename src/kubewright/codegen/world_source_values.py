@@ -38,7 +38,7 @@ class Repeat(NamedTuple):
     """A value that may become a constant: words for its name, and the names of the objects that have it."""
 
     title: str
-    owners: set[str]
+    owners: list[str]
 
 
 class Values:
@@ -175,9 +175,9 @@ class Values:
             if merge:
                 self._known[key] = expression
             if title:
-                self.repeats[expression] = Repeat(title, set())
+                self.repeats[expression] = Repeat(title, [])
         if repeat := self.repeats.get(expression):
-            repeat.owners.add(self._owner)
+            repeat.owners.append(self._owner)
         return expression
 
 

@@ -13,7 +13,6 @@ from kubewright.model.source import Document, Location
 from kubewright.model.spelling import nearest
 from kubewright.model.yaml_limits import MAX_BYTES
 from kubewright.model.yaml_reader import read_stream
-from kubewright.model.yaml_text import decode
 
 Note: TypeAlias = Callable[[Location, str], None]
 
@@ -72,7 +71,7 @@ def read_objects(paths: Iterable[str | os.PathLike[str]], *, note: Note = _ignor
 
 def parse_objects(data: bytes | str, name: str, *, note: Note = _ignore) -> list[Document]:
     """The objects in text that is already in memory, such as Helm's output, as `read_objects` gives them."""
-    return _objects(*read_stream(decode(data, name), name), note)
+    return _objects(*read_stream(data, name), note)
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -110,7 +109,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[str]:
 def _found(data: bytes, name: str, *, note: Note) -> list[Document]:
     """The objects of a file that nobody named, which may be some other program's."""
     try:
-        documents, item_lines = read_stream(decode(data, name), name)
+        documents, item_lines = read_stream(data, name)
     except InputError as error:
         letters = data.replace(b"\0", b"")  # Whatever the encoding.
         if len(data) > MAX_BYTES or any(word.encode() in letters for word in _IDENTITY):

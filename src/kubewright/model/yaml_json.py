@@ -13,7 +13,7 @@ from kubewright.model.yaml_scalars import as_value
 from kubewright.model.yaml_text import duplicate_key
 
 _SPACE = re.compile(r"\s*", re.ASCII)
-_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[][{}\n]')
+_TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*:)?|[][{}\n]')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 

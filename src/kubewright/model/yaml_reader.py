@@ -6,6 +6,7 @@ constructor has other rules for scalars, merges and repeated keys.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import yaml
@@ -35,11 +36,18 @@ def parse(data: bytes | str, name: str) -> list[Document]:
     Values are plain JSON and share nothing, even where the text uses aliases. Raises `InputError` for bad
     syntax, a duplicate key, or input past a limit.
     """
-    return read_stream(decode(data, name), name).documents
+    return read_stream(data, name).documents
 
 
-def read_stream(text: str, name: str) -> Stream:
-    """Like `parse`, for text that `decode` gave."""
+def read_stream(data: bytes | str, name: str) -> Stream:
+    """Like `parse`, with the lines of list items too."""
+    # Raised after the block, where the values read so far have been freed.
+    with suppress(MemoryError):
+        return _read(decode(data, name), name)
+    raise InputError("there is not enough memory to read this file.", Location(name, 0, True))
+
+
+def _read(text: str, name: str) -> Stream:
     not_json = None
     if text[:4096].lstrip().startswith("{"):
         item_lines: dict[int, int] = {}
@@ -137,7 +145,7 @@ class _Reader:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        written: dict[str, Any] = {}
+        written: dict[str, int] = {}
         following, keys = self._next, self._keys
         while (kind := type(event := following())) is not events.MappingEndEvent:
             plain = kind is events.ScalarEvent and event.implicit[0] and event.anchor is event.tag is None
@@ -151,7 +159,7 @@ class _Reader:
                     keys[event.value] = key
             if key in written:
                 raise self._duplicate(key, written[key], event)
-            written[key] = event
+            written[key] = event.start_mark.line + 1
             mapping[key] = self._node(following(), depth, key == "items")
         return mapping
 
@@ -219,13 +227,13 @@ class _Reader:
             raise InputError(limits.TOO_MUCH_TEXT, self._location(event))
         return clone(value)
 
-    def _duplicate(self, key: str, first: Any, second: Any) -> InputError:
-        message = duplicate_key(key, self._location(first).line)
-        if any(getattr(event, "value", key) != key for event in (first, second)):
+    def _duplicate(self, key: str, first_line: int, event: Any) -> InputError:
+        message = duplicate_key(key, first_line)
+        if getattr(event, "value", key) != key:
             message += f' Unquoted, both read as "{key[:100]}"; quote them to keep them apart.'
         elif key in ("apiVersion", "kind"):
             message += ' If another object starts here, put a line "---" before it.'
-        return InputError(message, self._location(second))
+        return InputError(message, self._location(event))
 
     def _location(self, event: Any) -> Location:
         return Location(self._name, event.start_mark.line + 1, True)

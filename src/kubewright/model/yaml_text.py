@@ -16,9 +16,19 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_TEMPLATE = re.compile(r"\{\{|\{%")
 _CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
-NO_BREAK_SPACE = "a no-break space (U+00A0) indents this line. Replace it with a plain space."
+NO_BREAK_SPACE = "this line has a no-break space (U+00A0) where YAML needs a plain one. Replace it."
+_CAUSES = (
+    ("[ -]*\t", "a tab indents this line, and YAML allows only spaces. Replace it."),
+    ("[ -]*+(?:[^:#]*:)?\xa0", NO_BREAK_SPACE),
+    ("```", "this is a Markdown code fence. Remove it."),
+    (r"\s*/[/*]", "JSON has no comments, and those of YAML start with #. Remove this one."),
+    (
+        r"(?!\s*#).*\{[{%]",
+        "this looks like an unrendered Helm or other template, not YAML. "
+        "Render it first (helm template CHART), or quote the value if the braces are meant.",
+    ),
+)
 
 
 def decode(data: bytes | str, name: str) -> str:
@@ -66,15 +76,11 @@ def explain(text: str, problem: str, line: int, start: int) -> tuple[str, int]:
         line = text.count("\n", 0, conflict.start()) + 1
         return "this is a merge conflict marker. Resolve the conflict first.", line
     lines = text.split("\n", line)
-    for number in (line, start, line - 1):
+    for number in (line, start, line - 1, line - 2):
         source = lines[number - 1] if 0 < number <= len(lines) else ""
-        indent = source[: len(source) - len(source.lstrip(" -\t\xa0"))]
-        if number == line and "\t" in indent:
-            return "a tab indents this line, and YAML allows only spaces. Replace it.", number
-        if number == line and "\xa0" in indent:
-            return NO_BREAK_SPACE, number
-        if _TEMPLATE.search(source) and not source.lstrip().startswith("#"):
-            advice = "Render it first (helm template CHART), or quote the value if the braces are meant."
-            return f"this looks like an unrendered Helm or other template, not YAML. {advice}", number
+        for sign, cause in _CAUSES:
+            # Tabs are fine inside a literal block, which may be what ends on a line before.
+            if re.match(sign, source) and (number == line or "\t" not in sign):
+                return cause, number
     since = f" (in what starts on line {start})" if 0 < start < line else ""
     return f"invalid YAML: {problem}{since}.", line

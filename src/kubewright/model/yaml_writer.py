@@ -18,8 +18,8 @@ from kubewright.model.yaml_limits import MAX_DEPTH, TOO_DEEP
 _BARE = re.compile(
     r"""
     (?!(?i:y|n|yes|no|on|off|true|false|null)\Z)
-    (?:[A-Za-z/$]|--?[A-Za-z])          # no number, date or indicator starts like this
-    (?:[!-9;-~]++|:(?=[!-~])|\ ++(?=[!"$-~]))*+  # printable, without ": ", " #", or either at the end
+    (?!.*(?::\ |\ \#|[:\ ]\Z))                      # not a key or a comment, and nothing to trim
+    (?:[A-Za-z/$]|--?[A-Za-z])[\ -~]*               # no number, date or indicator starts like this
     |[0-9]+(?:\.[0-9]+)?(?:[KMGTP]i|[kMGThms]|ms)   # a quantity or a duration
     """,
     re.VERBOSE | re.ASCII,
