@@ -43,7 +43,7 @@ async def test_on_error(rules, caplog, phase, on_error, allowed, warnings):
 
     response = await ask(Module("m", [rules], on_error=on_error), phase, review(pod()))
     assert (response["allowed"], response.get("warnings")) == (allowed, warnings)
-    [record] = caplog.records
+    [record] = (record for record in caplog.records if record.levelno == logging.ERROR)
     assert (record.message, record.handler, record.uid) == (
         "rules/broken raised KeyError: 'absent'",
         "rules/broken",

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubewright import Capability, Module
+from kubewright import Capability, Module, containers, pod_spec
 from kubewright.admission.offline import complete
 from kubewright.api.core_v1 import Container, EnvVar, Pod
 from tests.support.reviews import ask, mutated, pod, review
@@ -90,6 +90,12 @@ async def test_by_default_a_mutator_runs_on_create_alone(hardening):
     assert "patch" not in await ask(Module("m", [hardening]), "mutate", review(pod(labels={"a": "b"}), pod()))
 
 
+def write_after_replacing(p):
+    stale = p.spec.containers[0]
+    p.spec.containers[0] = Container(name="other")
+    stale.security_context.run_as_group = 2
+
+
 EDITS = [
     lambda p: p.metadata.labels.update({"a/b": "1"}),
     lambda p: p.metadata.labels.pop("a/b", None),
@@ -105,6 +111,9 @@ EDITS = [
     lambda p: p.spec.containers[-1].security_context.capabilities.drop.put("ALL"),
     lambda p: setattr(p.spec.containers[0], "security_context", None),
     lambda p: p.merge({"spec": {"containers": [{"name": "app", "image": "app:2"}]}}),
+    lambda p: setattr(pod_spec(p), "host_network", True),
+    lambda p: [setattr(container.resources, "limits", {"cpu": "1"}) for container in containers(p)],
+    write_after_replacing,
     lambda p: p.spec.raw.update(hostPID=True),
 ]
 

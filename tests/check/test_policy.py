@@ -1,6 +1,7 @@
 import asyncio
 import copy
 
+import jsonpatch
 import pytest
 
 from kubewright import Capability, Module, containers
@@ -60,7 +61,11 @@ def test_each_object_is_a_dry_run_create_by_nobody(rules):
         "build",
         "",
     )
-    assert (request.name, request.object.metadata.generate_name, request.namespace) == ("", "web-", "default")
+    assert (request.name, request.object.metadata.generate_name, request.namespace) == (
+        "web-xxxxx",
+        "web-",
+        "default",
+    )
 
 
 def test_a_stateful_sets_pod_has_its_name_and_claims(rules):
@@ -90,6 +95,15 @@ def test_mutators_run_first_and_on_a_copy(rules):
     assert "namespace" not in judged.object["metadata"]
     assert {"op": "add", "path": "/spec/template/metadata/labels/a", "value": "1"} in judged.patch
     assert judged.pod.object["metadata"]["labels"] == {"app": "web", "a": "1", "b": "2"}
+
+
+def test_a_patch_applies_to_the_object_as_written(rules):
+    selector = rules.when(Namespace).with_label("kubernetes.io/metadata.name", "shop")
+    selector.mutate(lambda request: request.object.metadata.labels.update(a="1"))
+    written = Namespace(name="shop").raw
+    [judged] = judge(rules, written)
+    assert jsonpatch.apply_patch(written, judged.patch) == judged.object
+    assert judged.object["metadata"]["labels"] == {"a": "1"}
 
 
 def test_look_ups_see_the_objects_being_checked_and_writes_persist_nothing(rules):

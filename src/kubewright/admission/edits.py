@@ -10,7 +10,7 @@ from kubewright.model.json import clone, same
 from kubewright.model.node import plain
 from kubewright.model.patch import diff
 
-# Each written dict or list by its id: itself, and a shallow copy from before the first write.
+# Each dict or list at or above a write, by its id: itself, and a shallow copy from before the first write.
 _Snapshots = dict[int, tuple[Any, Any]]
 
 
@@ -25,6 +25,24 @@ class Edit(Journal):
         self.exposed = False
         # A thread outlives its deadline, so it must never hold the shared object.
         self.raw: dict[str, Any] = clone(subject) if private else subject
+
+    def record(self, container: Any, view: Any = None) -> None:
+        # All that holds the container is remembered too, so that the snapshots lead to it from the root.
+        before = self._before
+        while container is not None and id(container) not in before:
+            before[id(container)] = (container, container.copy())
+            view = view._place[0] if view is not None else None
+            container = view._find() if view is not None else None
+
+    def changed(self) -> bool:
+        for now, before in self._before.values():
+            if now != before:
+                return True
+            # Item by item, since what was not written is the same object, and need not be looked into.
+            for key in now if type(now) is dict else range(len(now)):
+                if now[key] is not before[key] and not same(now[key], before[key]):
+                    return True
+        return False
 
     def expose(self, value: Any) -> Any:
         self.exposed = True
@@ -67,8 +85,8 @@ class Edits:
         if not review.has_object:
             return []
         edited = review.subject()
-        original = None if self._snapshots is None else _unedited(edited, self._snapshots)
-        original = original or review.original() or {}
+        snapshots = self._snapshots or {}
+        original = _unedited(edited, snapshots) if id(edited) in snapshots else review.original() or {}
         if review.subresource == "ephemeralcontainers":
             edited = _with_new_ephemeral_containers(original, edited, review.old() or {})
         elif annotations and not review.subresource:
@@ -85,36 +103,17 @@ class Edits:
         self._review.replace_subject(subject)
 
 
-def _unedited(root: dict[str, Any], snapshots: _Snapshots) -> dict[str, Any] | None:
-    """The object before its edits, sharing all that was not written, so that a diff skips it at once.
+def _unedited(container: Any, snapshots: _Snapshots) -> Any:
+    """A dict or list as it was before its edits. It shares all that was not written, which a diff skips.
 
-    That is several times cheaper than decoding it again and comparing everything. None if something
-    written has since left the object.
+    That is several times cheaper than decoding the object again and comparing everything.
     """
-    missing = len(snapshots) - (id(root) in snapshots)
-    # Breadth first, since edits are mostly near the top and the search ends with the last of them.
-    queue: list[tuple[Any, Any]] = [(root, None)]
-    holding = {id(root)}
-    for entry in queue:
-        if not missing:
-            break
-        container = entry[0]
-        for child in container.values() if type(container) is dict else container:
-            if type(child) is dict or type(child) is list:
-                queue.append(link := (child, entry))
-                if id(child) in snapshots:
-                    missing -= 1
-                    while id(link[0]) not in holding:
-                        holding.add(id(link[0]))
-                        link = link[1]
-
-    def restore(container: Any) -> Any:
-        before = snapshots[id(container)][1] if id(container) in snapshots else container
-        if type(before) is dict:
-            return {key: restore(item) if id(item) in holding else item for key, item in before.items()}
-        return [restore(item) if id(item) in holding else item for item in before]
-
-    return None if missing else restore(root)
+    _, before = snapshots[id(container)]
+    unedited = before.copy()
+    for key, item in before.items() if type(before) is dict else enumerate(before):
+        if id(item) in snapshots:
+            unedited[key] = _unedited(item, snapshots)
+    return unedited
 
 
 def _with_new_ephemeral_containers(

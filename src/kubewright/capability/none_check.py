@@ -12,6 +12,7 @@ import inspect
 import linecache
 import warnings
 from functools import lru_cache
+from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -60,11 +61,13 @@ def warn_of_none_comparisons(binding: Binding) -> None:
 
 
 @lru_cache(maxsize=8)
-def _functions(source: str) -> dict[int, list[_Function]]:
-    """The functions of a file by the line on which their code starts."""
+def _functions(file: str, version: tuple[int, int]) -> dict[int, list[_Function]]:
+    """The functions of a file by the line on which their code starts. `version` only keys the cache."""
+    linecache.checkcache(file)
+    source = "".join(linecache.getlines(file))
     found: dict[int, list[_Function]] = {}
     try:
-        tree = ast.parse(source)
+        tree = ast.parse(source if "None" in source else "")
     except (SyntaxError, ValueError):
         return found
     for node in ast.walk(tree):
@@ -86,9 +89,13 @@ class _Reader:
         if (function.__module__ or "").startswith("kubewright."):
             return
         code = function.__code__
-        linecache.checkcache(code.co_filename)
-        source = "".join(linecache.getlines(code.co_filename))
-        nodes = _functions(source).get(code.co_firstlineno, []) if "None" in source else []
+        try:
+            status = Path(code.co_filename).stat()
+        except OSError:
+            return
+        nodes = _functions(code.co_filename, (status.st_mtime_ns, status.st_size)).get(
+            code.co_firstlineno, []
+        )
         nodes = [node for node in nodes if getattr(node, "name", "<lambda>") == code.co_name]
         if len(nodes) != 1:
             return

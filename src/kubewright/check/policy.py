@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kubewright.admission import offline
-from kubewright.admission.decision import Decision, Run
+from kubewright.admission.decision import Run
 from kubewright.admission.engine import Engine
 from kubewright.admission.offline import Json, Submission
 from kubewright.admission.review import Contexts
@@ -19,6 +19,7 @@ from kubewright.capability.module import Module
 from kubewright.capability.request import Source
 from kubewright.check.finding import Finding, Severity
 from kubewright.context.offline import Offline
+from kubewright.model.patch import diff
 from kubewright.model.resource import Kind
 from kubewright.model.source import Document
 from kubewright.references.identity import identify
@@ -103,9 +104,12 @@ class PolicyCheck:
         # A refusal by a mutator would end a real request, but a check reports all that is wrong at once.
         if mutated.runs:
             submission = replace(submission, object=mutated.review.subject())
+        if not submission.name and metadata.get("generateName"):
+            submission = _with_generated_name(submission, f"{metadata['generateName']}xxxxx")
         validated = await offline.submit(self._engine, "validate", submission, self._source)
         if mutated.patch:
-            judged.object, judged.patch = _as_written(raw, mutated), mutated.patch
+            judged.object = _as_written(raw, received, mutated.review.subject())
+            judged.patch = diff(raw, judged.object)
         unconverted = [
             Run(
                 handler, "skipped", notes=(f"it takes {version}, and only a cluster converts {kind.version}",)
@@ -151,11 +155,23 @@ def check_policies(
     return check.run_all(documents)
 
 
-def _as_written(raw: Json, mutated: Decision) -> Json:
-    """The mutated object, without the namespace that only the request supplied."""
-    edited = mutated.review.subject()
-    if not _section(raw, "metadata").get("namespace"):
-        _section(edited, "metadata").pop("namespace", None)
+def _with_generated_name(submission: Submission, name: str) -> Submission:
+    """The API server generates the name between mutation and validation."""
+    raw = submission.object or {}
+    return replace(
+        submission, name=name, object=raw | {"metadata": _section(raw, "metadata") | {"name": name}}
+    )
+
+
+def _as_written(raw: Json, received: Json, edited: Json) -> Json:
+    """The mutated object, without the metadata that only the request supplied."""
+    written, supplied, metadata = (_section(each, "metadata") for each in (raw, received, edited))
+    if not written.get("namespace"):
+        metadata.pop("namespace", None)
+    for key in _section(supplied, "labels").keys() - _section(written, "labels").keys():
+        _section(metadata, "labels").pop(key, None)
+        if not metadata.get("labels") and "labels" not in written:
+            metadata.pop("labels", None)
     return edited
 
 

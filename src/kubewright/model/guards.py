@@ -12,8 +12,8 @@ from kubewright.model.json import clone, same
 
 
 class Guard(Protocol):
-    def record(self, container: Any) -> None:
-        """Called before a dict or list is written to."""
+    def record(self, container: Any, view: Any = None) -> None:
+        """Called before a dict or list is written to through `view`."""
 
     def expose(self, value: Any) -> Any:
         """What `raw` hands out, to be used with no further notice."""
@@ -27,7 +27,7 @@ class Journal:
     def __init__(self) -> None:
         self._before: dict[int, tuple[Any, Any]] = {}
 
-    def record(self, container: Any) -> None:
+    def record(self, container: Any, view: Any = None) -> None:
         if id(container) not in self._before:
             self._before[id(container)] = (container, container.copy())
 
@@ -66,7 +66,7 @@ class Journal:
 class _Frozen:
     __slots__ = ()
 
-    def record(self, container: Any) -> None:
+    def record(self, container: Any, view: Any = None) -> None:
         raise ReadOnlyError("this object is read-only: edit it in a mutator, or edit a copy.deepcopy() of it")
 
     def expose(self, value: Any) -> Any:

@@ -48,7 +48,7 @@ class Node:
         if data is None:
             data = parent._open()[key] = self._container()
         elif guard is not None:
-            guard.record(data)
+            guard.record(data, self)
         return data
 
     def _store(self, key: str, value: Any) -> None:

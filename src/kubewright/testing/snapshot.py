@@ -26,13 +26,7 @@ def assert_snapshot(world: World, path: str | os.PathLike[str], *, policy: Modul
     """
     __tracebackhide__ = True
     file = Path(caller().file).parent / path
-    built = build(world, policy)
-    if errors := [str(finding) for finding in built.findings if finding.severity == "error"]:
-        raise AssertionError("\n".join([f"the world {world.name} does not build:", *errors]))
-    actual = _HEADER + "---\n".join(
-        f"# {name}\n" + dump_all(_masked(item.raw) for item in items)
-        for name, items in built.rendering.files().items()
-    )
+    actual = snapshot_text(world, policy)
     expected = file.read_text(encoding="utf-8", errors="replace") if file.exists() else None
     if expected == actual:
         return
@@ -51,6 +45,18 @@ def assert_snapshot(world: World, path: str | os.PathLike[str], *, policy: Modul
         raise AssertionError(
             "\n".join([f"the world {world.name} differs from its snapshot:", *lines, advice])
         )
+
+
+def snapshot_text(world: World, policy: Module | None = None) -> str:
+    """What a snapshot of the world holds. Raises AssertionError if the world has errors."""
+    __tracebackhide__ = True
+    built = build(world, policy)
+    if errors := [str(finding) for finding in built.findings if finding.severity == "error"]:
+        raise AssertionError("\n".join([f"the world {world.name} does not build:", *errors]))
+    return _HEADER + "---\n".join(
+        f"# {name}\n" + dump_all(_masked(item.raw) for item in items)
+        for name, items in built.rendering.files().items()
+    )
 
 
 def _masked(raw: dict[str, Any]) -> dict[str, Any]:
