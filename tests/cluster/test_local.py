@@ -59,7 +59,8 @@ def test_a_stale_pid_is_not_signalled(tmp_path):
 def test_an_attached_process_ends_when_its_owner_is_killed(tmp_path):
     owner = (
         "import os, pathlib, sys; from kubewright.cluster.process import Process\n"
-        "process = Process(pathlib.Path(sys.argv[1]), 'sleep'); process.start(['sleep', '600'], detach=False)\n"
+        "process = Process(pathlib.Path(sys.argv[1]), 'sleep')\n"
+        "process.start(['sleep', '600'], detach=False)\n"
         "assert process.running; os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", owner, tmp_path]).returncode == -signal.SIGKILL

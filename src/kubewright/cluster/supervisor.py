@@ -127,11 +127,7 @@ class Supervisor:
                 await self._replace()
             elif worker and message.get("ready"):
                 served = True
-                log.info(
-                    "Ready: %s is running at %s",
-                    worker.module.removeprefix("kubewright-"),
-                    self._endpoint.url,
-                )
+                log.info("Ready%s", ", and watching for edits" if self._reload else "")
             elif worker:
                 self._serving = None
                 status = await worker.stop()

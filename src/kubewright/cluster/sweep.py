@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Set
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -87,7 +88,17 @@ async def _objects(client: Client) -> list[_Found]:
         for resource in served.get("resources", ())
         if {"list", "delete"} <= set(resource["verbs"])
     ]
-    return [found for listing in await asyncio.gather(*listings) for found in listing]
+    client_log = logging.getLogger("kubewright.client")
+    client_log.addFilter(_is_no_deprecation)
+    try:
+        return [found for listing in await asyncio.gather(*listings) for found in listing]
+    finally:
+        client_log.removeFilter(_is_no_deprecation)
+
+
+def _is_no_deprecation(record: logging.LogRecord) -> bool:
+    """Listing every kind draws warnings about kinds that the test never used."""
+    return "deprecated" not in record.getMessage()
 
 
 async def _list(client: Client, root: str, plural: str) -> list[_Found]:

@@ -51,6 +51,8 @@ class Display:
         ]
         outcomes = entry.get("handlers", {}).items()
         notes += [f"{handler} {outcome}" for handler, outcome in outcomes if outcome != "allowed"]
+        if not outcomes:
+            notes.append(f"nothing to {entry.get('phase')}")
         title = self._paint(f"{entry.get('operation')} {kind} {place}")
         yield f"{title}  {self._paint(', '.join(filter(None, notes)), 'bright_black')}"
         for message in entry.get("messages", ()):

@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -16,7 +17,8 @@ from kubewright.admission.decision import running
 Entry = dict[str, Any]
 """One log line: `time`, `level`, `logger`, `message`, any `exception`, and the record's extras."""
 
-_STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
+# A record's extras are set after its standard attributes.
+_STANDARD_ATTRIBUTES = len(vars(logging.LogRecord("", 0, "", 0, "", None, None)))
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
@@ -33,15 +35,16 @@ class EntryFormatter(logging.Formatter):
         if second != int(record.created):
             stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(record.created))
             self._second = (int(record.created), stamp)
-        entry = {
+        head = {
             "time": f"{stamp}.{int(record.msecs):03d}Z",
             "level": record.levelname.lower(),
             "logger": record.name,
             "message": record.getMessage(),
         }
-        for key, value in vars(record).items():
-            if key not in _STANDARD and key not in entry:
-                entry[key] = value
+        entry: Entry = head.copy()
+        entry.update(islice(vars(record).items(), _STANDARD_ATTRIBUTES, None))
+        # An extra may not pass itself off as one of these.
+        entry.update(head)
         if handling := running.get():
             entry.setdefault("uid", handling[0])
             entry.setdefault("handler", handling[1])
