@@ -8,5 +8,6 @@
 - `tree`: the summary that ends a build.
 - `diff`: what applying would change in a cluster; `diff_text` shows it.
 - `graph`: the references as nodes and arrows, for `graph_text`, or for `graph_layout` and `graph_page`.
+- `graph_order`: targets before what refers to them.
 - `importing`: the way back, from YAML objects to a world's source.
 """

@@ -35,7 +35,7 @@ def _secrets_on_disk(rendering: Rendering) -> list[Finding]:
 
 
 def _out_of_order(rendering: Rendering) -> list[Finding]:
-    """One warning for each file that is applied before a file that it needs."""
+    """One warning for each file that is applied after something that needs it."""
     listed = list(rendering.files())
     if rendering.state.kustomization:
         how, advice = "the kustomization lists", "the two need each other, so move it to a file of its own"
@@ -43,10 +43,10 @@ def _out_of_order(rendering: Rendering) -> list[Finding]:
         listed.sort(key=lambda name: name.split("/"))
         how, advice = "kubectl apply -f reads", "rename a file, or use World(kustomization=True)"
     positions = {name: position for position, name in enumerate(listed)}
-    found: dict[tuple[str, str], Finding] = {}
+    found: dict[str, Finding] = {}
     for item in rendering.items:
         for need in item.needs:
-            if positions[need.file] > positions[item.file] and (item.file, need.file) not in found:
+            if positions[need.file] > positions[item.file] and need.file not in found:
                 what = f"needs {need.key} first, but {how} {item.file} before {need.file}; {advice}"
-                found[item.file, need.file] = Finding.about(*item.document, "warning", "build/order", what)
+                found[need.file] = Finding.about(*item.document, "warning", "build/order", what)
     return list(found.values())

@@ -72,7 +72,7 @@ def _write(folder: Path, owner: str, files: Mapping[str, str], private: Collecti
     if record.encode(after) != record.encode(before):
         # Last, so that an interrupted build still remembers what is left to remove.
         steps[record.NAME] = Content(record.encode(after), False)
-    swap.apply(folder.resolve(), steps)
+    swap.apply(folder.resolve(), steps, recorded)
     return changes
 
 

@@ -68,10 +68,9 @@ def _unknown_scopes(rendering: Rendering) -> list[Finding]:
 
 
 def _policy_findings(policy: Module, rendering: Rendering) -> list[Finding]:
-    from kubewright.check.lines import pinpoint
     from kubewright.check.policy import check_policies
 
     judged = check_policies(policy, rendering.documents, source="build", unwritten=rendering.unwritten)
     for use in (use for each in judged for use in each.exemptions):
         rendering.notes.append((use.location or rendering.state.location, f"{use.message} [{use.rule}]"))
-    return pinpoint([finding for each in judged for finding in each.findings])
+    return [finding for each in judged for finding in each.findings]

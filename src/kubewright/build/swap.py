@@ -10,8 +10,9 @@ from __future__ import annotations
 import os
 import shutil
 import signal
+import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -45,8 +46,11 @@ def exclusive(folder: Path) -> Iterator[None]:
         yield
 
 
-def apply(folder: Path, steps: Steps) -> None:
-    """Carry out `steps` in `folder`, an absolute path without links. On OSError nothing has changed."""
+def apply(folder: Path, steps: Steps, own: Collection[str] = ()) -> None:
+    """Carry out `steps` in `folder`, an absolute path without links. On OSError nothing has changed.
+
+    `own` names the files there that are output too, but need no step.
+    """
     beside, inside = folder.parent / f".{folder.name[:200]}{_STAGING}", folder / _STAGING
 
     def clean() -> None:
@@ -59,7 +63,8 @@ def apply(folder: Path, steps: Steps) -> None:
             _stage(beside, steps)
             beside.rename(folder)
         # One rename is atomic as it is, and leaves the folder the one that shells and mounts hold.
-        elif steps and not (len(steps) > 1 and _exchange(folder, beside, steps)):
+        elif steps and not (len(steps) > 1 and _exchange(folder, beside, steps, own)):
+            clean()
             _rename_each(folder, inside, steps)
     finally:
         clean()
@@ -82,32 +87,46 @@ def _stage(staging: Path, steps: Steps) -> None:
             _create(staging / name, content)
 
 
-def _exchange(folder: Path, staging: Path, steps: Steps) -> bool:
-    """Replace `folder` with an edited twin made of hard links. False if that cannot be done here."""
-    if sys.platform != "linux" or not _is_replaceable(folder):
+def _exchange(folder: Path, staging: Path, steps: Steps, own: Collection[str]) -> bool:
+    """Replace `folder` with a twin that has hard links to its other files. False if that cannot be done."""
+    subfolders = _subfolders([*steps, *own])
+    if sys.platform != "linux" or not _is_plain_output(folder, subfolders):
         return False
-    try:
-        shutil.copytree(folder, staging, symlinks=True, copy_function=os.link)
-    except OSError:
-        return False
-    for name in steps:
-        (staging / name).unlink(missing_ok=True)
-    _stage(staging, steps)
-    _prune(staging, steps)
-
     import ctypes
 
+    def replaced(parent: str, names: list[str]) -> list[str]:
+        return [name for name in names if Path(parent, name).relative_to(folder).as_posix() in steps]
+
+    try:
+        staging.mkdir(0o700)
+    except OSError:
+        return False
+    _stage(staging, steps)
+    try:
+        shutil.copytree(folder, staging, True, replaced, copy_function=os.link, dirs_exist_ok=True)
+    except OSError:
+        return False
+    _prune(staging, steps)
     rename = getattr(ctypes.CDLL(None), "renameat2", None)
     return bool(rename and rename(_AT_FDCWD, bytes(staging), _AT_FDCWD, bytes(folder), _RENAME_EXCHANGE) == 0)
 
 
-def _is_replaceable(folder: Path) -> bool:
-    """Whether `folder` is plain output, and not a place that someone works in."""
-    return (
-        not Path.cwd().is_relative_to(folder)
-        and not (folder / ".git").exists()
-        and (folder.stat().st_uid, folder.stat().st_gid) == (os.geteuid(), os.getegid())
+def _is_plain_output(folder: Path, subfolders: set[Path]) -> bool:
+    """Whether `folder` is no place that someone works in, or that other programs keep their own things in."""
+    status = folder.stat()
+    if (status.st_uid, status.st_gid) != (os.geteuid(), os.getegid()) or status.st_mode & stat.S_IWOTH:
+        return False
+    if folder.is_mount() or Path.cwd().is_relative_to(folder):
+        return False
+    return all(
+        Path(parent, name).relative_to(folder) in subfolders
+        for parent, names, _ in os.walk(folder)
+        for name in names
     )
+
+
+def _subfolders(names: Iterable[str]) -> set[Path]:
+    return {parent for name in names for parent in Path(name).parents[:-1]}
 
 
 def _rename_each(folder: Path, staging: Path, steps: Steps) -> None:
@@ -147,7 +166,7 @@ def _put(source: Path, path: Path) -> None:
 
 def _prune(folder: Path, steps: Steps) -> None:
     """Remove the subfolders that the steps left empty."""
-    for parent in sorted({parent for name in steps for parent in Path(name).parents[:-1]}, reverse=True):
+    for parent in sorted(_subfolders(steps), reverse=True):
         with suppress(OSError):
             (folder / parent).rmdir()
 

@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kubewright.check.formats import printable
+from kubewright.manifests.needs import edges_of
 from kubewright.manifests.render import Item, Rendering
-from kubewright.references.graph import edges
 from kubewright.references.identity import Key
-from kubewright.references.index import Index
 
 _MAX_OBJECTS = 40
 _MAX_FILES = 20
@@ -38,8 +37,7 @@ def count(number: int, noun: str) -> str:
 
 def _needs(rendering: Rendering) -> dict[Key, dict[str, None]]:
     needs: dict[Key, dict[str, None]] = {}
-    index = Index(rendering.documents, externals=rendering.externals, unwritten=rendering.unwritten)
-    for source, target, _, state in edges(index):
+    for source, target, _, state in edges_of(rendering):
         if target != source and state != "builtin":
             shown = target._replace(namespace=None) if target.namespace == source.namespace else target
             needs.setdefault(source, {})[str(shown) + ("" if state == "present" else f" ({state})")] = None

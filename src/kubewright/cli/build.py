@@ -90,12 +90,13 @@ def _checked(world: World, policy: str | None, *, strict: bool, to_disk: bool) -
     from kubewright.build import layout
     from kubewright.build.run import build
     from kubewright.check import formats
+    from kubewright.cli.notes import note
 
     rendering, findings = build(world, None if policy is None else _module(policy))
     if to_disk:
         findings += layout.warnings(rendering)
-    for location, note in rendering.notes:
-        click.echo(formats.printable(f"{location}: note: {note}"), err=True)
+    for location, message in rendering.notes:
+        note(location, message)
     click.echo(formats.render(findings, color=not os.environ.get("NO_COLOR")), err=True, nl=False)
     if formats.failed(findings, strict=strict):
         click.echo(f"{formats.summary(findings)}. Nothing was written.", err=True)

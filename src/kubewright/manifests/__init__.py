@@ -5,6 +5,7 @@
 - `state`: everything that was added to one world.
 - `paths`: the names that a file may have.
 - `helm`: objects from a chart.
+- `needs`: the references between finished objects.
 - `render`: finished copies of the objects, by file and in order. Its steps are `links`, `inheritance`,
   `provenance`, `config_hash` and `order`.
 """

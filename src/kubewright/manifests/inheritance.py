@@ -33,22 +33,24 @@ def inherit(raw: Json, group_kind: tuple[str, str], passed: Inherited) -> Json:
 
 
 def _inherit(node: Json, path: tuple[str, ...], passed: Inherited, *, is_holder: bool) -> Json:
-    node = dict(node)
-    metadata = node.get("metadata") or {}
-    if is_holder and isinstance(metadata, dict):
-        metadata = dict(metadata)
+    node = {"metadata": {}, **node} if is_holder and "metadata" not in node else dict(node)
+    if is_holder and isinstance(metadata := node["metadata"] or {}, dict):
+        node["metadata"] = metadata = dict(metadata)
         for field, values in passed.items():
             own = metadata.get(field) or {}
             # Anything else is left for the schema check to report.
             if isinstance(own, dict):
                 metadata[field] = {**own, **values, **own}
-        node = node | {"metadata": metadata} if "metadata" in node else {"metadata": metadata} | node
-        passed = {
-            field: {key: mapping(metadata, field).get(key, "") for key in passed[field]} for field in passed
-        }
+        if path:
+            # Where the object overrides a key, so do its Pods.
+            passed = {field: _overridden(passed[field], mapping(metadata, field)) for field in passed}
     if path and isinstance(node.get(path[0]), dict):
         node[path[0]] = _inherit(node[path[0]], path[1:], passed, is_holder=path[0] != "spec")
     return node
+
+
+def _overridden(values: dict[str, str], own: Json) -> dict[str, str]:
+    return {key: own.get(key, value) for key, value in values.items()}
 
 
 def annotated(node: Json, path: tuple[str, ...], annotations: dict[str, str]) -> Json:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from heapq import heapify, heappop, heappush
 from typing import TypeVar
 
@@ -36,8 +37,13 @@ _RANKS = {kind: rank for rank, kinds in enumerate(_STAGES) for kind in kinds.spl
 
 def rank(key: Key) -> int:
     """Lower goes first. A custom kind that shares a built-in's name is not taken for it."""
-    is_built_in = is_namespaced(f"{key.group}/v1", key.kind) is not None
-    return _RANKS.get(key.kind if is_built_in else "*", _RANKS["*"])
+    return _rank(key.group, key.kind)
+
+
+@cache
+def _rank(group: str, kind: str) -> int:
+    is_built_in = is_namespaced(f"{group}/v1", kind) is not None
+    return _RANKS.get(kind if is_built_in else "*", _RANKS["*"])
 
 
 def intercepts(key: Key) -> bool:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 KUSTOMIZATION = "kustomization.yaml"
 
-_UNPORTABLE = re.compile(r'[\x00-\x1f\x7f\\:*?"<>|\ud800-\udfff]')
+_UNPORTABLE = '\\:*?"<>|'
 
 
 def file_name_problem(name: str) -> str | None:
@@ -14,8 +12,8 @@ def file_name_problem(name: str) -> str | None:
     parts = name.split("/")
     if name.startswith("/") or ".." in parts:
         return "it would leave the output folder; use a relative name without '..'"
-    if found := _UNPORTABLE.search(name):
-        return f"it contains {found.group()!r}; separate folders with '/' and use plain characters"
+    if found := [character for character in name if character in _UNPORTABLE or not character.isprintable()]:
+        return f"it contains {found[0]!r}; separate folders with '/' and use plain characters"
     if any(not part or part.startswith(".") for part in parts):
         return "no part of it may be empty or start with '.'"
     if any(len(part.encode()) > 255 for part in parts):

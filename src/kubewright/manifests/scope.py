@@ -13,6 +13,7 @@ from kubewright.make._sources import beside_caller
 from kubewright.manifests.state import Level, Member, Stage, State, key_of, known_scope
 from kubewright.model.resource import Resource, origin, set_origin
 from kubewright.model.source import Document, Location, caller
+from kubewright.model.view import peek
 
 if TYPE_CHECKING:
     from kubewright.api.core_v1 import Namespace
@@ -161,7 +162,8 @@ class Section(Scope):
         placed = level.namespace is not None and scope is not False and obj.namespace is None
         if placed:
             _place(obj, level.namespace)
-        if all(run_hook(hook, obj) for hook in level.hooks_for("add")):
+        hooks = level.hooks_for("add")
+        if not hooks or all(run_hook(hook, obj) for hook in hooks):
             location = origin(obj) or caller()
             member = Member(obj, level, location, write and level.write, after, placed and scope is None)
             self._state.members.append(member)
@@ -226,11 +228,16 @@ class File(Section):
 
 
 def _place(obj: Resource, namespace: str | None) -> None:
-    obj.namespace = namespace
+    raw = obj.raw
+    metadata = raw.get("metadata")
+    if raw is not peek(obj) or not isinstance(metadata, dict):
+        obj.namespace = namespace
+        return
+    metadata["namespace"] = namespace
     # Beside the name, where people look for it.
-    metadata = obj.metadata.raw
-    for key in [key for key in metadata if key not in ("name", "generateName", "namespace")]:
-        metadata[key] = metadata.pop(key)
+    if len(metadata) > 2:
+        for key in [key for key in metadata if key not in ("name", "generateName", "namespace")]:
+            metadata[key] = metadata.pop(key)
 
 
 def run_hook(hook: Callable[[Any], object], obj: Resource) -> bool:

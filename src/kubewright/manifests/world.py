@@ -12,6 +12,7 @@ from kubewright.manifests.paths import KUSTOMIZATION, file_name_problem
 from kubewright.manifests.render import render
 from kubewright.manifests.scope import File, Metadata, R, Scope, TextHook, new_level
 from kubewright.manifests.state import State
+from kubewright.model.resource import Resource
 from kubewright.model.source import caller
 
 if TYPE_CHECKING:
@@ -101,6 +102,12 @@ class World(Scope):
         """Call `hook(file_name, text)` on each file's YAML. What it returns is written unchecked."""
         self._hook("write", hook)
         return hook
+
+    def needs(self, obj: Resource, *, transitive: bool = False) -> list[Resource]:
+        """The added and external objects that `obj` refers to or selects; if `transitive`, theirs as well."""
+        from kubewright.manifests.needs import needs
+
+        return needs(render(self), obj, transitive=transitive)
 
     def to_yaml(self) -> str:
         """What `kubewright build -o -` prints, without the checks."""

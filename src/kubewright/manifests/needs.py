@@ -1,0 +1,32 @@
+"""Which of a world's objects need which."""
+
+from __future__ import annotations
+
+from kubewright.make._objects import mistake, title
+from kubewright.manifests.render import Rendering
+from kubewright.model.resource import Resource
+from kubewright.references.graph import Edge, edges
+from kubewright.references.identity import Key
+from kubewright.references.index import Index
+
+
+def edges_of(rendering: Rendering) -> list[Edge]:
+    return edges(Index(rendering.documents, externals=rendering.externals, unwritten=rendering.unwritten))
+
+
+def needs(rendering: Rendering, obj: Resource, *, transitive: bool) -> list[Resource]:
+    start = next((item.key for item in rendering.items if item.member.obj is obj), None)
+    if start is None:
+        raise mistake(f"{title(obj)} is not among the objects that this world writes")
+    targets: dict[Key, list[Key]] = {}
+    for edge in edges_of(rendering):
+        targets.setdefault(edge.source, []).append(edge.target)
+    reached, seen = [start], {start}
+    for key in reached:
+        for target in targets.get(key, ()):
+            if target not in seen:
+                seen.add(target)
+                reached.append(target)
+        if not transitive:
+            break
+    return [found for key in reached[1:] for found in rendering.state.find(key)[:1]]
