@@ -22,13 +22,18 @@ class Report:
     """Findings so far. `part` names a piece of the object, such as `container server`."""
 
     def __init__(self) -> None:
-        self.findings: list[Finding] = []
+        self._by_entry: dict[int, list[Finding]] = {}
         self._comparisons = _COMPARISONS
 
     def add(self, severity: Severity, entry: Entry, rule: str, path: Path, what: str, part: str = "") -> None:
         subject = str(entry.key) or "object"
         message = f"{subject}, {part}: {what}" if part else f"{subject}: {what}"
-        self.findings.append(Finding(severity, rule, message, entry.location, entry.key, path))
+        finding = Finding(severity, rule, message, entry.location, entry.key, path)
+        self._by_entry.setdefault(id(entry), []).append(finding)
+
+    def findings(self, entries: Iterable[Entry]) -> list[Finding]:
+        """The findings about some entries, in their order."""
+        return [finding for entry in entries for finding in self._by_entry.get(id(entry), ())]
 
     def error(self, entry: Entry, rule: str, path: Path, what: str, part: str = "") -> None:
         self.add("error", entry, rule, path, what, part)

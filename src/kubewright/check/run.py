@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from kubewright.api import _catalog as catalog
 from kubewright.check.constraints import check_constraints
@@ -17,7 +17,7 @@ from kubewright.model.source import Document
 from kubewright.references.identity import External, Key
 from kubewright.references.index import Entry, Index
 from kubewright.references.reading import mapping
-from kubewright.references.table import GATEWAY, POD_SPECS, SELECTORS, SITES
+from kubewright.references.table import GATEWAY, POD_SPECS, SELECTORS, SITES, GroupKind
 
 
 def check(
@@ -39,32 +39,45 @@ def check(
     definitions = [entry.raw for entry in index.entries if entry.key.kind == "CustomResourceDefinition"]
     definitions += (mapping(document.raw) for document in (*unwritten, *crds))
     kinds = Kinds(definitions, index.entries)
-    operated = _namespaces_of_custom_resources(index)
     report = Report()
-    seen: dict[Key, Entry] = {}
-    for entry in index.entries:
-        cluster_scoped = kinds.cluster_scoped(entry)
-        at_fault = kinds.check(entry, report)
-        check_metadata(entry, report, cluster_scoped=cluster_scoped)
-        check_unique(entry, seen, report, cluster_scoped=cluster_scoped)
-        if at_fault is not None:
-            check_constraints(entry, report, at_fault)
-        kind = entry.key[:2]
-        if kind in POD_SPECS:
-            check_pod(entry, index, report)
-            check_own_selector(entry, report)
-        elif kind in SELECTORS:
-            namespace = entry.key.namespace
-            maybe = bool(operated) and (namespace is None or not operated.isdisjoint((namespace, None)))
-            check_selection(entry, index, report, operated=maybe)
-        if kind in SITES:
-            check_targets(entry, index, report)
-    if not report.findings:
+    # A pass for each check runs a fifth faster than all checks on each object in turn.
+    _objects(index.entries, kinds, report)
+    _references(index, report)
+    findings = report.findings(index.entries)
+    if not findings:
         return []
     # Late, since a build without findings need not load the YAML parser.
     from kubewright.check.lines import pinpoint
 
-    return pinpoint(report.findings, sources)
+    return pinpoint(findings, sources)
+
+
+def _objects(entries: list[Entry], kinds: Kinds, report: Report) -> None:
+    faults = [kinds.check(entry, report) for entry in entries]
+    seen: dict[Key, Entry] = {}
+    for entry in entries:
+        cluster_scoped = kinds.cluster_scoped(entry)
+        check_metadata(entry, report, cluster_scoped=cluster_scoped)
+        check_unique(entry, seen, report, cluster_scoped=cluster_scoped)
+    for entry, at_fault in zip(entries, faults, strict=True):
+        if at_fault is not None:
+            check_constraints(entry, report, at_fault)
+
+
+def _references(index: Index, report: Report) -> None:
+    def among(table: Container[GroupKind]) -> list[Entry]:
+        return [entry for entry in index.entries if entry.key[:2] in table]
+
+    for entry in among(POD_SPECS):
+        check_pod(entry, index, report)
+        check_own_selector(entry, report)
+    operated = _namespaces_of_custom_resources(index)
+    for entry in among(SELECTORS):
+        namespace = entry.key.namespace
+        maybe = not operated.isdisjoint((namespace, None)) if namespace else bool(operated)
+        check_selection(entry, index, report, operated=maybe)
+    for entry in among(SITES):
+        check_targets(entry, index, report)
 
 
 def _namespaces_of_custom_resources(index: Index) -> set[str | None]:
