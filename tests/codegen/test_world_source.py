@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubewright.build.importing import import_world
-from kubewright.codegen.world_source_layout import text_literal
+from kubewright.codegen.literals import text_literal
 from kubewright.model.files import parse_objects, read_objects
 from kubewright.model.json import clone
 from kubewright.model.source import Document, Location

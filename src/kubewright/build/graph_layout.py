@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 from kubewright.build.graph import Arrow, Graph, Node
+from kubewright.build.graph_order import targets_first
 
 _Neighbours: TypeAlias = dict[Node, list[Node]]
 _SWEEPS = 4
@@ -53,21 +54,8 @@ def _connected(nodes: list[Node], sources: _Neighbours, targets: _Neighbours) ->
         yield reached
 
 
-def _targets_first(nodes: list[Node], targets: _Neighbours) -> Iterator[Node]:
-    """Each node after its targets, except where a cycle forbids it."""
-    seen = set()
-    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(nodes))]
-    while stack:
-        following = next((node for node in stack[-1][1] if node not in seen), None)
-        if following:
-            seen.add(following)
-            stack.append((following, iter(targets[following])))
-        elif finished := stack.pop()[0]:
-            yield finished
-
-
 def _columns(nodes: list[Node], sources: _Neighbours, targets: _Neighbours) -> list[list[Node]]:
-    order = list(_targets_first(nodes, targets))
+    order = list(targets_first(nodes, targets.__getitem__))
     column: dict[Node, int] = {}
     for node in reversed(order):
         column[node] = max((column[source] + 1 for source in sources[node] if source in column), default=0)

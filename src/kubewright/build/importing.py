@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
+from kubewright.build.graph_order import targets_first
 from kubewright.check.finding import Finding
 from kubewright.check.formats import printable
 from kubewright.check.run import check
@@ -48,5 +49,7 @@ def import_world(name: str, documents: Sequence[Document], *, assets: PurePath |
             absent.setdefault(key, Absent(*key, ""))
     externals = list(absent.values())
     findings = check(documents, externals=[External(key) for key in absent])
-    program = world_source(name, documents, links=links, absent=externals, assets=assets)
+    order = targets_first(range(len(links)), lambda position: (link.target for link in links[position]))
+    ordered = {position: links[position] for position in order}
+    program = world_source(name, documents, links=ordered, absent=externals, assets=assets)
     return Imported(program, externals, [finding for finding in findings if finding.severity == "error"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 WIDTH = 110
+_BLOCK_LINES = 3
 
 
 class Call(NamedTuple):
@@ -18,9 +19,29 @@ def _escape(character: str) -> str:
 
 
 def string(text: str) -> str:
-    if "\\" in text and text.isprintable() and '"' not in text and not text.endswith("\\"):
-        return f'r"{text}"'
+    """A literal on one line, in the quotes that need fewer escapes."""
+    if text.isprintable() and '"' not in text and not text.endswith("\\"):
+        return f'r"{text}"' if "\\" in text else f'"{text}"'
+    if text.count('"') > text.count("'"):
+        return repr(text)
     return '"' + "".join(map(_escape, text.replace("\\", "\\\\").replace('"', '\\"'))) + '"'
+
+
+def text_literal(text: str) -> str:
+    """A literal that shows text of several lines as those lines."""
+    if text.count("\n", 0, -1) + 1 < _BLOCK_LINES:
+        return string(text)
+    body = text.replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
+    if text.endswith('"') and (len(text) - len(text.rstrip('"'))) % 3:
+        body = body[:-1] + '\\"'
+    return '"""\\\n' + "\n".join(map(_block_line, body.split("\n"))) + '"""'
+
+
+def _block_line(line: str) -> str:
+    if not line.isprintable():
+        line = "".join(map(_escape, line))
+    # An editor would strip a space at the end of a line, and so change the value.
+    return line[:-1] + "\\x20" if line.endswith(" ") else line
 
 
 def literal(value: Any) -> str:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from kubewright.api import _catalog as catalog
 from kubewright.codegen import naming
-from kubewright.codegen.literals import docstring
-from kubewright.codegen.world_source_layout import WIDTH, Expression, call, lines, quoted
+from kubewright.codegen.literals import docstring, string
+from kubewright.codegen.world_source_layout import WIDTH, Expression, call, lines
 from kubewright.codegen.world_source_names import Names
 from kubewright.codegen.world_source_values import Leftover, Repeat, Values
 from kubewright.errors import InputError
@@ -63,14 +63,14 @@ def world_source(
     name: str,
     documents: Sequence[Document],
     *,
-    links: Sequence[Sequence[Link]],
+    links: Mapping[int, Sequence[Link]],
     absent: Sequence[Absent],
     assets: PurePath | None = None,
 ) -> Program:
     """A program whose `world` builds objects equal to `documents`, in files named after theirs.
 
-    `links` has the references of each document. With `assets`, a folder relative to the program, CRDs and
-    long texts are read from files there.
+    `links` has each document's references by its position, in the order in which to define the objects. With
+    `assets`, a folder relative to the program, CRDs and long texts are read from files there.
     """
     return _Writer(documents, assets).program(name, links, absent)
 
@@ -92,19 +92,6 @@ def _constant_name(repeat: Repeat) -> str:
         owner = repeat.owners[0]
     words = dict.fromkeys(naming.snake(f"{owner} {repeat.title}").split("_"))
     return "_".join(words)[:60].upper()
-
-
-def _targets_first(links: Sequence[Sequence[Link]]) -> Iterator[int]:
-    """Positions in order, except that an object comes before the first that names it."""
-    seen = set()
-    stack: list[tuple[int, Iterator[int]]] = [(-1, iter(range(len(links))))]
-    while stack:
-        position = next((position for position in stack[-1][1] if position not in seen), None)
-        if position is not None:
-            seen.add(position)
-            stack.append((position, (link.target for link in links[position])))
-        elif (position := stack.pop()[0]) >= 0:
-            yield position
 
 
 class _FileNames:
@@ -146,14 +133,14 @@ class _Writer:
         self._links: dict[tuple[int, str], str] = {}
         self._written: set[Expression] = set()
 
-    def program(self, name: str, links: Sequence[Sequence[Link]], absent: Sequence[Absent]) -> Program:
-        namespace = quoted(self._namespace) if self._namespace else None
-        world = call(self._names.imported("kubewright", "World"), quoted(name), namespace=namespace)
+    def program(self, name: str, links: Mapping[int, Sequence[Link]], absent: Sequence[Absent]) -> Program:
+        namespace = string(self._namespace) if self._namespace else None
+        world = call(self._names.imported("kubewright", "World"), string(name), namespace=namespace)
         files = self._files()
-        targets = {link.target for each in links for link in each}
+        targets = {link.target for each in links.values() for link in each}
         variables: dict[int, str] = {}
         objects = []
-        for position in _targets_first(links):
+        for position in links:
             raw, location = self._documents[position]
             self._links = {
                 (id(node), field): f"{variables[target]}.name"
@@ -239,16 +226,16 @@ class _Writer:
             return self._names.of_class(cls)
         if (api_version, kind) not in self._kinds:
             if not _API_VERSION.fullmatch(api_version):
-                message = f"the apiVersion {quoted(api_version)} must be like v1 or example.com/v1."
+                message = f"the apiVersion {string(api_version)} must be like v1 or example.com/v1."
                 raise InputError(message, location)
             name = self._kinds[api_version, kind] = self._names.new(naming.pascal(kind))
             usual = guess_plural(kind), catalog.is_namespaced(api_version, kind) is not False
             plural, namespaced = self._definitions.get((api_version.rpartition("/")[0], kind), usual)
             declaration = call(
                 self._names.imported("kubewright", "kind"),
-                quoted(api_version),
-                quoted(kind),
-                plural=None if plural == usual[0] else quoted(plural),
+                string(api_version),
+                string(kind),
+                plural=None if plural == usual[0] else string(plural),
                 namespaced=None if namespaced else "False",
             )
             self._kind_lines += lines(f"{name} = ", declaration)
@@ -264,7 +251,7 @@ class _Writer:
     def _asset(self, name: str, text: str) -> str:
         name = self._asset_names.new(_plain_name(name))
         self._assets[name] = text
-        return quoted(name)
+        return string(name)
 
     def _text_asset(self, kind: str, key: str, text: str) -> Expression | None:
         # Reading a file as text would change its carriage returns.
@@ -278,7 +265,7 @@ class _Writer:
     def _folder_lines(self) -> Iterator[str]:
         if self._folder and self._assets:
             here = f"{self._names.imported('pathlib', 'Path')}(__file__).parent"
-            yield f"ASSETS = {here} / {quoted(self._folder.as_posix())}"
+            yield f"ASSETS = {here} / {string(self._folder.as_posix())}"
         if self._reads_text:
             yield _READ_ASSET
 
@@ -291,8 +278,8 @@ class _Writer:
             constructor = self._constructor(versions.get((group, kind), f"{group}/v1".lstrip("/")), kind)
             if comment:
                 yield f"# {comment}"
-            where = quoted(namespace) if namespace else None
-            yield from lines("", call("world.external", constructor, quoted(name), namespace=where))
+            where = string(namespace) if namespace else None
+            yield from lines("", call("world.external", constructor, string(name), namespace=where))
 
     def _statements(
         self, file: _File, method: str, expression: Expression, variable: str, leftovers: list[Leftover]
@@ -300,8 +287,8 @@ class _Writer:
         """Blocks of lines for one object, after those for its file and its constants if they are new."""
         head = f"{variable} = " if variable else ""
         if not file.variable:
-            namespace = quoted(file.namespace) if file.namespace != self._namespace else None
-            made = call("world.file", quoted(file.name), namespace=namespace)
+            namespace = string(file.namespace) if file.namespace != self._namespace else None
+            made = call("world.file", string(file.name), namespace=namespace)
             if file.count == 1 and len(f"{head}{made.flat()}.{method}(") <= WIDTH:
                 file.variable = made.flat()
             else:
@@ -315,7 +302,7 @@ class _Writer:
         else:
             block = list(lines(head, call(add, expression)))
         for path, wire, value in leftovers:
-            block += lines(f"{variable}{path}.raw[{quoted(wire)}] = ", value)
+            block += lines(f"{variable}{path}.raw[{string(wire)}] = ", value)
         yield block
 
     def _constants(self, expression: Expression) -> Iterator[list[str]]:

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubewright.codegen import literals
-
 # The formatters' default. Whatever is split ends in a comma, so a project with longer lines keeps it too.
 WIDTH = 88
 _INDENT = "    "
-_BLOCK_LINES = 3
 
 
 class Expression:
@@ -62,27 +59,3 @@ def call(function: str, *arguments: str | Expression, **options: str | Expressio
     labelled += [(f"{name}=", value) for name, value in options.items() if value is not None]
     items = [(label, Expression(value) if isinstance(value, str) else value) for label, value in labelled]
     return Expression(f"{function}(", items, ")")
-
-
-def quoted(text: str) -> str:
-    """A literal on one line, in the quotes that need fewer escapes."""
-    if text.isprintable() and '"' not in text and "\\" not in text:
-        return f'"{text}"'
-    return repr(text) if text.count('"') > text.count("'") else literals.string(text)
-
-
-def text_literal(text: str) -> str:
-    """A literal that shows text of several lines as those lines."""
-    if text.count("\n", 0, -1) + 1 < _BLOCK_LINES:
-        return quoted(text)
-    body = text.replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
-    if text.endswith('"') and (len(text) - len(text.rstrip('"'))) % 3:
-        body = body[:-1] + '\\"'
-    return '"""\\\n' + "\n".join(map(_block_line, body.split("\n"))) + '"""'
-
-
-def _block_line(line: str) -> str:
-    if not line.isprintable():
-        line = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
-    # An editor would strip a space at the end of a line, and so change the value.
-    return line[:-1] + "\\x20" if line.endswith(" ") else line

@@ -7,7 +7,8 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from kubewright.codegen.world_source_layout import Expression, call, quoted, text_literal
+from kubewright.codegen.literals import string, text_literal
+from kubewright.codegen.world_source_layout import Expression, call
 from kubewright.codegen.world_source_names import Names
 from kubewright.model.meta import ObjectMeta
 from kubewright.model.resource import Resource
@@ -76,7 +77,7 @@ class Values:
         rest = {key: value for key, value in raw.items() if key not in ("apiVersion", "kind", "metadata")}
         self._leftovers, self._owner, self._kind = [], shortcuts.get("name", ""), raw["kind"]
         items = [
-            (f"{key}=", self._atom(quoted(value)))
+            (f"{key}=", self._atom(string(value)))
             for key, value in shortcuts.items()
             if key == "name" or with_namespace
         ]
@@ -122,7 +123,7 @@ class Values:
             items = [
                 (f"{label}: ", self._typed(item, shape.item, key, f"{path}[{label}]", depth + 1))
                 for key, item in value.items()
-                for label in [quoted(key)]
+                for label in [string(key)]
             ]
             # A type checker infers the right type for a constant only if all of its values are text.
             is_text = shape.item.type != "bytes" and all(type(item) is str for item in value.values())
@@ -137,17 +138,17 @@ class Values:
         if not isinstance(value, dict | list):
             return self._atom(repr(value).replace("e+", "e"))
         if depth > _MAX_BRACKETS:
-            return call(self._names.imported("json", "loads"), quoted(json.dumps(value)))
+            return call(self._names.imported("json", "loads"), string(json.dumps(value)))
         if isinstance(value, list):
             return self._compound("[", [("", self._plain(item, name, depth + 1)) for item in value], "]")
-        items = [(f"{quoted(key)}: ", self._plain(item, key, depth + 1)) for key, item in value.items()]
+        items = [(f"{string(key)}: ", self._plain(item, key, depth + 1)) for key, item in value.items()]
         return self._compound("{", items, "}")
 
     def _bytes(self, data: bytes) -> Expression:
         text = data.decode(errors="replace")
         if "\ufffd" not in text and "".join(text.split()).isprintable():
             return self._atom(text_literal(text))
-        return call("bytes.fromhex", quoted(data.hex()))
+        return call("bytes.fromhex", string(data.hex()))
 
     def _atom(self, source: str) -> Expression:
         return self._known.get(source) or self._known.setdefault(source, Expression(source))
