@@ -112,7 +112,7 @@ def test_files_merge_as_in_kubectl(tmp_path, monkeypatch):
     assert load(second).token == "hunter2"
     with pytest.raises(InputError, match="no context 'other'"):
         load(context="other")
-    with pytest.raises(InputError, match="cannot read the kubeconfig"):
+    with pytest.raises(InputError, match="absent: cannot read it"):
         load(tmp_path / "absent")
 
 

@@ -11,7 +11,7 @@ import msgspec
 
 from kubewright.errors import DefinitionError
 from kubewright.model.node import plain
-from kubewright.model.resource import Kind
+from kubewright.model.resource import Kind, Resource
 from kubewright.model.source import caller
 
 JSON = "application/json"
@@ -125,3 +125,31 @@ def encode(body: Any) -> bytes:
         return body if isinstance(body, bytes) else msgspec.json.encode(body, enc_hook=plain)
     except TypeError as error:
         raise DefinitionError(f"the request cannot be sent: {error}", caller()) from None
+
+
+def kind_of(cls: type[Resource]) -> Kind:
+    kind = getattr(cls, "__kind__", None)
+    if not isinstance(kind, Kind):
+        advice = "give a class such as Pod, or one from kind() or client.discover()"
+        raise DefinitionError(f"{getattr(cls, '__name__', cls)!r} is not a kind: {advice}", caller())
+    return kind
+
+
+def delete_options(
+    target: object, grace_period: int | None, uid: str | None = None, resource_version: str | None = None
+) -> dict[str, Any]:
+    if uid is None and isinstance(target, Resource):
+        uid = target.metadata.uid
+    options: dict[str, Any] = {}
+    if preconditions := parameters(uid=uid, resourceVersion=resource_version):
+        options["preconditions"] = preconditions
+    if grace_period is not None:
+        options["gracePeriodSeconds"] = grace_period
+    return options
+
+
+def parameters(**values: str | int | None) -> dict[str, str]:
+    """The values that are given, as text."""
+    return {
+        key: "true" if value is True else str(value) for key, value in values.items() if value is not None
+    }

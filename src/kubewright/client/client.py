@@ -20,6 +20,9 @@ from kubewright.client.call import (
     STRATEGIC_PATCH,
     Call,
     Transport,
+    delete_options,
+    kind_of,
+    parameters,
 )
 from kubewright.client.discovery import Discovery
 from kubewright.client.selectors import Selection
@@ -30,6 +33,7 @@ from kubewright.model.source import caller
 from kubewright.model.view import Model
 
 R = TypeVar("R", bound=Resource)
+Patch = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Model
 
 _POD = Kind("", "v1", "Pod", "pods", True)
 
@@ -110,7 +114,7 @@ class Client:
 
         async def read(limit: int) -> builtins.list[R]:
             pages = streams.pages(
-                self, _kind_of(kind), namespace=namespace, labels=labels, fields=fields, limit=limit
+                self, kind_of(kind), namespace=namespace, labels=labels, fields=fields, limit=limit
             )
             return [kind.wrap(raw) async for page in pages for raw in page.items]
 
@@ -129,7 +133,7 @@ class Client:
     ) -> AsyncGenerator[R, None]:
         """Like `list`, holding one page at a time. A scan that takes minutes may see later changes."""
         pages = streams.pages(
-            self, _kind_of(kind), namespace=namespace, labels=labels, fields=fields, consistent=False
+            self, kind_of(kind), namespace=namespace, labels=labels, fields=fields, consistent=False
         )
         async for page in pages:
             for raw in page.items:
@@ -203,7 +207,7 @@ class Client:
         the cluster brings its own `uid`, so a successor of the same name is safe.
         """
         call = await self._about("DELETE", target, name, namespace)
-        call.body = _delete_options(target, grace_period, uid, resource_version)
+        call.body = delete_options(target, grace_period, uid, resource_version)
         call.body["propagationPolicy"] = propagation
         try:
             await self._send(call)
@@ -234,7 +238,7 @@ class Client:
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": call.name, "namespace": call.namespace},
-            "deleteOptions": _delete_options(pod, grace_period),
+            "deleteOptions": delete_options(pod, grace_period),
         }
         await self._send(call)
 
@@ -250,7 +254,7 @@ class Client:
     ) -> str:
         """A container's log: all of it, its last `tail` lines, or its last `since` seconds."""
         call = await self._about_pod("GET", pod, namespace, "log")
-        call.query = _query(
+        call.query = parameters(
             container=container, tailLines=tail, sinceSeconds=since, previous=previous or None
         )
         return (await self._send(call)).decode(errors="replace")
@@ -266,7 +270,7 @@ class Client:
     ) -> AsyncGenerator[str, None]:
         """The lines of a container's log as they are written, until the container ends."""
         call = await self._about_pod("GET", pod, namespace, "log")
-        call.query = _query(container=container, tailLines=tail, sinceSeconds=since, follow=True)
+        call.query = parameters(container=container, tailLines=tail, sinceSeconds=since, follow=True)
         async with aclosing(streams.lines(self._stream(call))) as lines:
             async for line in lines:
                 yield line.decode(errors="replace")
@@ -345,7 +349,7 @@ class Client:
             name, namespace = target.name, namespace or target.namespace
             typed = hasattr(target, "__kind__")
             target = type(target) if typed else await self.discover(target.api_version, target.kind)
-        kind = _kind_of(target)
+        kind = kind_of(target)
         namespace = (namespace or self._namespace) if kind.namespaced else None
         return Call(method, kind, namespace, name or "", subresource)
 
@@ -397,33 +401,3 @@ class Client:
 
     def _stream(self, call: Call) -> AsyncGenerator[bytes, None]:
         return self._transport.stream(self._with_options(call))
-
-
-Patch = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Model
-
-
-def _kind_of(cls: type[Resource]) -> Kind:
-    kind = getattr(cls, "__kind__", None)
-    if not isinstance(kind, Kind):
-        advice = "give a class such as Pod, or one from kind() or client.discover()"
-        raise DefinitionError(f"{getattr(cls, '__name__', cls)!r} is not a kind: {advice}", caller())
-    return kind
-
-
-def _delete_options(
-    target: object, grace_period: int | None, uid: str | None = None, resource_version: str | None = None
-) -> dict[str, Any]:
-    if uid is None and isinstance(target, Resource):
-        uid = target.metadata.uid
-    options: dict[str, Any] = {}
-    if preconditions := _query(uid=uid, resourceVersion=resource_version):
-        options["preconditions"] = preconditions
-    if grace_period is not None:
-        options["gracePeriodSeconds"] = grace_period
-    return options
-
-
-def _query(**values: str | int | None) -> dict[str, str]:
-    return {
-        key: "true" if value is True else str(value) for key, value in values.items() if value is not None
-    }

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 from kubewright.errors import InputError
+from kubewright.model.files import read_bytes
 from kubewright.model.spelling import hint
 from kubewright.model.yaml_reader import parse
 
@@ -176,7 +177,7 @@ def read_material(material: bytes | Path, what: str) -> bytes:
 
 
 def _read(path: Path) -> _Entry:
-    documents = parse(read_material(path, "kubeconfig"), str(path))
+    documents = parse(read_bytes(path), str(path))
     # kubectl reads the first document only.
     top = documents[0].raw if documents else {}
     if not isinstance(top, dict):

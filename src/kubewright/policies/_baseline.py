@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubewright.api._workloads import containers
-from kubewright.api.core_v1 import Pod, PodSecurityContext, SecurityContext
+from kubewright.policies._survey import Survey
 
 DEFAULT_CAPABILITIES = (
     "AUDIT_WRITE",
@@ -41,22 +40,13 @@ _CONFINED = ("RuntimeDefault", "Localhost")
 _APP_ARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
 
 
-def security_contexts(pod: Pod) -> Iterator[tuple[str, PodSecurityContext | SecurityContext]]:
-    """The security contexts that are set, of the Pod and of its containers, each with its owner."""
-    if shared := pod.spec.security_context:
-        yield "the Pod", shared
-    for container in containers(pod):
-        if own := container.security_context:
-            yield f"container {container.name}", own
+def privileged(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.container_contexts:
+        if context.privileged:
+            yield f"{owner} must not set securityContext.privileged to true"
 
 
-def privileged(pod: Pod) -> Iterator[str]:
-    for container in containers(pod):
-        if container.security_context.privileged:
-            yield f"container {container.name} must not set securityContext.privileged to true"
-
-
-def host_namespaces(pod: Pod) -> Iterator[str]:
+def host_namespaces(pod: Survey) -> Iterator[str]:
     spec = pod.spec
     for field, shared in (
         ("hostNetwork", spec.host_network),
@@ -67,65 +57,61 @@ def host_namespaces(pod: Pod) -> Iterator[str]:
             yield f"the Pod must not set {field} to true"
 
 
-def host_path_volumes(pod: Pod) -> Iterator[str]:
-    for volume in pod.spec.volumes:
+def host_path_volumes(pod: Survey) -> Iterator[str]:
+    for volume in pod.volumes:
         if volume.host_path:
             yield f"volume {volume.name} must not be a hostPath"
 
 
-def host_ports(pod: Pod) -> Iterator[str]:
+def host_ports(pod: Survey) -> Iterator[str]:
     # On the host's network the API server makes each port a host port, which has not happened yet offline.
     on_host = pod.spec.host_network
-    for container in containers(pod):
+    for container in pod.containers:
         for port in container.ports:
             if number := port.host_port or (on_host and port.container_port):
                 yield f"container {container.name} must not use host port {number}"
 
 
-def host_probes(pod: Pod) -> Iterator[str]:
-    for container in containers(pod):
+def host_probes(pod: Survey) -> Iterator[str]:
+    for container in pod.containers:
         hooks = container.lifecycle
         for field, handler in (
             ("livenessProbe", container.liveness_probe),
             ("readinessProbe", container.readiness_probe),
             ("startupProbe", container.startup_probe),
-            *(
-                (("lifecycle.postStart", hooks.post_start), ("lifecycle.preStop", hooks.pre_stop))
-                if hooks
-                else ()
-            ),
+            ("lifecycle.postStart", hooks.post_start),
+            ("lifecycle.preStop", hooks.pre_stop),
         ):
             if handler and (host := handler.http_get.host or handler.tcp_socket.host):
                 yield f"container {container.name} must not set a host in {field}, but names {host!r}"
 
 
-def host_process(pod: Pod) -> Iterator[str]:
-    for owner, context in security_contexts(pod):
+def host_process(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.present_contexts:
         if context.windows_options.host_process:
             yield f"{owner} must not set securityContext.windowsOptions.hostProcess to true"
 
 
-def capabilities(pod: Pod) -> Iterator[str]:
-    for container in containers(pod):
-        if context := container.security_context:
-            for added in context.capabilities.add:
-                if added not in DEFAULT_CAPABILITIES:
-                    yield f"container {container.name} must not add the capability {added}"
+def capabilities(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.container_contexts:
+        for added in context.capabilities.add:
+            if added not in DEFAULT_CAPABILITIES:
+                yield f"{owner} must not add the capability {added}"
 
 
-def app_armor(pod: Pod) -> Iterator[str]:
-    for owner, context in security_contexts(pod):
+def app_armor(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.present_contexts:
         if (profile := context.app_armor_profile) and profile.type not in _CONFINED:
             yield f"{owner} must set securityContext.appArmorProfile.type to RuntimeDefault or Localhost"
-    annotations = pod.metadata.annotations
+    annotations = pod.source.metadata.annotations
     for key in annotations:
         value = annotations[key] if key.startswith(_APP_ARMOR_ANNOTATION) else None
         if value and value != "runtime/default" and not value.startswith("localhost/"):
             yield f"annotation {key} must be runtime/default or localhost/<profile>, not {value!r}"
 
 
-def se_linux(pod: Pod) -> Iterator[str]:
-    for owner, context in security_contexts(pod):
+def se_linux(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.present_contexts:
         if options := context.se_linux_options:
             if options.type and options.type not in _SELINUX_TYPES:
                 yield f"{owner} must not set securityContext.seLinuxOptions.type to {options.type}"
@@ -133,20 +119,20 @@ def se_linux(pod: Pod) -> Iterator[str]:
                 yield f"{owner} must not set a user or a role in securityContext.seLinuxOptions"
 
 
-def proc_mount(pod: Pod) -> Iterator[str]:
-    for container in containers(pod):
-        if (mount := container.security_context.proc_mount) not in (None, "Default"):
-            yield f"container {container.name} must not set securityContext.procMount to {mount}"
+def proc_mount(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.container_contexts:
+        if (mount := context.proc_mount) not in (None, "Default"):
+            yield f"{owner} must not set securityContext.procMount to {mount}"
 
 
-def seccomp(pod: Pod) -> Iterator[str]:
-    for owner, context in security_contexts(pod):
+def seccomp(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.present_contexts:
         if (profile := context.seccomp_profile) and profile.type not in _CONFINED:
             yield f"{owner} must set securityContext.seccompProfile.type to RuntimeDefault or Localhost"
 
 
-def sysctls(pod: Pod) -> Iterator[str]:
-    for sysctl in pod.spec.security_context.sysctls:
+def sysctls(pod: Survey) -> Iterator[str]:
+    for sysctl in pod.pod_context.sysctls:
         if sysctl.name not in _SAFE_SYSCTLS:
             yield f"the Pod must not set the sysctl {sysctl.name}"
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Literal
 
 from kubewright.api._workloads import containers
-from kubewright.api.core_v1 import Pod
+from kubewright.api.core_v1 import Container, Pod
 from kubewright.capability.capability import Capability
 from kubewright.capability.request import ValidateRequest
 from kubewright.errors import DefinitionError
 from kubewright.policies._baseline import BASELINE
 from kubewright.policies._restricted import RESTRICTED
 from kubewright.policies._rule import Enforcement
+from kubewright.policies._survey import Survey
 
 _LEVELS = {"baseline": BASELINE, "restricted": BASELINE + RESTRICTED}
 
@@ -33,20 +35,26 @@ def pod_security(
         raise DefinitionError(f'the level of pod_security is "baseline" or "restricted", not {level!r}')
     description = f"Pods meet the {level} Pod Security Standard."
     capability = Capability(name, description, namespaces=namespaces, enforcement=enforcement)
-    for check in _LEVELS[level]:
-        capability.when(Pod).validate(_validator(check), name=check.__name__.replace("_", "-"))
-    return capability
+    latest: Survey | None = None
 
+    def survey(pod: Pod) -> Survey:
+        """The validators of one request are given the same read-only object, so they can share a survey."""
+        nonlocal latest
+        found = latest
+        if found is None or found.source is not pod:
+            found = latest = Survey(pod)
+        return found
 
-def _validator(check: Callable[[Pod], Iterable[str]]) -> Callable[[ValidateRequest[Pod]], None]:
-    def validate(request: ValidateRequest[Pod]) -> None:
-        pod, old = request.object, request.old_object
-        if old is None or _images(old) != _images(pod):
+    def validate(check: Callable[[Survey], Iterable[str]], request: ValidateRequest[Pod]) -> None:
+        pod, old = survey(request.object), request.old_object
+        if old is None or _images(containers(old)) != _images(pod.containers):
             for violation in check(pod):
                 request.deny(violation)
 
-    return validate
+    for check in _LEVELS[level]:
+        capability.when(Pod).validate(partial(validate, check), name=check.__name__.replace("_", "-"))
+    return capability
 
 
-def _images(pod: Pod) -> list[str | None]:
-    return [container.image for container in containers(pod)]
+def _images(group: list[Container]) -> list[str | None]:
+    return [container.image for container in group]

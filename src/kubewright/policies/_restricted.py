@@ -8,9 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubewright.api._workloads import containers
-from kubewright.api.core_v1 import Container, Pod
-from kubewright.policies._baseline import DEFAULT_CAPABILITIES, security_contexts
+from kubewright.policies._baseline import DEFAULT_CAPABILITIES
+from kubewright.policies._survey import Survey
 
 _VOLUME_TYPES = (
     "configMap",
@@ -25,13 +24,8 @@ _VOLUME_TYPES = (
 )
 
 
-def linux_containers(pod: Pod) -> list[Container]:
-    """The API server refuses the Linux-only settings on a Windows Pod, so they cannot be required there."""
-    return [] if pod.spec.os.name == "windows" else containers(pod)
-
-
-def volume_types(pod: Pod) -> Iterator[str]:
-    for volume in pod.spec.volumes:
+def volume_types(pod: Survey) -> Iterator[str]:
+    for volume in pod.volumes:
         # `raw` copies, so the usual types are ruled out without it.
         if volume.projected or volume.config_map or volume.secret:
             continue
@@ -40,48 +34,48 @@ def volume_types(pod: Pod) -> Iterator[str]:
                 yield f"volume {volume.name} must not be of type {source}; use a claim or a CSI volume"
 
 
-def privilege_escalation(pod: Pod) -> Iterator[str]:
-    for container in linux_containers(pod):
-        if container.security_context.allow_privilege_escalation is not False:
-            yield f"container {container.name} must set securityContext.allowPrivilegeEscalation to false"
+def privilege_escalation(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.linux_contexts:
+        if context.allow_privilege_escalation is not False:
+            yield f"{owner} must set securityContext.allowPrivilegeEscalation to false"
 
 
-def run_as_non_root(pod: Pod) -> Iterator[str]:
-    shared = pod.spec.security_context.run_as_non_root
+def run_as_non_root(pod: Survey) -> Iterator[str]:
+    shared = pod.pod_context.run_as_non_root
     if shared is False:
         yield "the Pod must not set securityContext.runAsNonRoot to false"
-    for container in containers(pod):
-        own = container.security_context.run_as_non_root
+    for owner, context in pod.container_contexts:
+        own = context.run_as_non_root
         if own is False:
-            yield f"container {container.name} must not set securityContext.runAsNonRoot to false"
+            yield f"{owner} must not set securityContext.runAsNonRoot to false"
         elif own is not True and shared is not True:
-            yield f"container {container.name}, or the Pod, must set securityContext.runAsNonRoot to true"
+            yield f"{owner}, or the Pod, must set securityContext.runAsNonRoot to true"
 
 
-def run_as_user(pod: Pod) -> Iterator[str]:
-    for owner, context in security_contexts(pod):
+def run_as_user(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.present_contexts:
         if context.run_as_user == 0:
             yield f"{owner} must not set securityContext.runAsUser to 0"
 
 
-def seccomp_required(pod: Pod) -> Iterator[str]:
-    if not pod.spec.security_context.seccomp_profile:
-        for container in linux_containers(pod):
-            if not container.security_context.seccomp_profile:
+def seccomp_required(pod: Survey) -> Iterator[str]:
+    if not pod.pod_context.seccomp_profile:
+        for owner, context in pod.linux_contexts:
+            if not context.seccomp_profile:
                 yield (
-                    f"container {container.name}, or the Pod, must set securityContext.seccompProfile.type "
+                    f"{owner}, or the Pod, must set securityContext.seccompProfile.type "
                     "to RuntimeDefault or Localhost"
                 )
 
 
-def drop_capabilities(pod: Pod) -> Iterator[str]:
-    for container in linux_containers(pod):
-        capabilities = container.security_context.capabilities
+def drop_capabilities(pod: Survey) -> Iterator[str]:
+    for owner, context in pod.linux_contexts:
+        capabilities = context.capabilities
         if "ALL" not in capabilities.drop:
-            yield f"container {container.name} must list ALL in securityContext.capabilities.drop"
+            yield f"{owner} must list ALL in securityContext.capabilities.drop"
         for added in capabilities.add:
             if added in DEFAULT_CAPABILITIES and added != "NET_BIND_SERVICE":
-                yield f"container {container.name} must not add the capability {added}"
+                yield f"{owner} must not add the capability {added}"
 
 
 RESTRICTED = (

@@ -1,0 +1,26 @@
+"""The parts of a Pod that most Pod Security checks read, found once for all of them."""
+
+from __future__ import annotations
+
+from kubewright.api._workloads import containers
+from kubewright.api.core_v1 import Pod, PodSecurityContext, SecurityContext
+
+
+class Survey:
+    """Each security context is paired with its owner, as a message names it."""
+
+    def __init__(self, pod: Pod) -> None:
+        self.source = pod
+        self.spec = spec = pod.spec
+        self.volumes = list(spec.volumes)
+        self.containers = containers(pod)
+        self.pod_context = spec.security_context
+        self.container_contexts = [
+            (f"container {each.name}", each.security_context) for each in self.containers
+        ]
+        # The API server refuses the Linux-only settings on a Windows Pod, so they cannot be required there.
+        self.linux_contexts = [] if spec.os.name == "windows" else self.container_contexts
+        self.present_contexts: list[tuple[str, PodSecurityContext | SecurityContext]] = [
+            *([("the Pod", self.pod_context)] if self.pod_context else ()),
+            *((owner, context) for owner, context in self.container_contexts if context),
+        ]
