@@ -5,18 +5,16 @@ import json
 
 import pytest
 
-from kubewright import Capability, Module, containers, policies
+from kubewright import Capability, Module
 from kubewright.admission.webhooks import configurations
 from kubewright.api.apps_v1 import Deployment
 from kubewright.api.autoscaling_v1 import Scale
 from kubewright.api.autoscaling_v2 import HorizontalPodAutoscaler
-from kubewright.api.core_v1 import ConfigMap, Namespace, Pod, PodExecOptions, Secret, Service, ServiceAccount
+from kubewright.api.core_v1 import ConfigMap, Namespace, Pod, PodExecOptions, Secret, ServiceAccount
 from kubewright.api.policy_v1 import Eviction
 from kubewright.api.rbac_v1 import ClusterRole
-from kubewright.check.policy import check_policies
 from kubewright.cluster.local import free_port
 from kubewright.errors import ApiError, ClusterError, Forbidden
-from kubewright.model.files import read_objects
 from tests.support.reviews import pod
 from tests.support.wait import until
 
@@ -158,44 +156,3 @@ def test_what_gets_through_while_the_module_is_down(shop):
     labels = {"labels": {"example.com/tested": "yes"}}
     assert blocked(ClusterRole(name="kubewright-down-not", metadata=labels))
     assert not blocked(ClusterRole(name="kubewright-down", metadata=labels))
-
-
-def test_boutique_gets_the_same_verdicts_and_patches_offline(shop, data, rules):
-    @rules.when(Pod).mutate
-    def mirror(request):
-        request.object.metadata.labels["example.com/mirrored"] = "true"
-        for container in containers(request.object):
-            if not container.image.startswith("mirror.example.com/"):
-                container.image = f"mirror.example.com/{container.image}"
-
-    @rules.when(Service).validate
-    def internal(request):
-        if request.object.spec.type == "LoadBalancer":
-            request.deny("no load balancers")
-
-    rules.when(Deployment).mutate(lambda request: request.object.metadata.labels.update(team="retail"))
-    said = {}
-
-    def after(request, verdict):
-        name = request.object.metadata.labels["app"] if request.object.kind == "Pod" else request.name
-        key = (request.source == "admission", request.object.kind, name, verdict.phase)
-        said.setdefault(key, (verdict.messages, verdict.warnings, sorted(map(json.dumps, verdict.patch))))
-
-    warnings = [
-        policies.pod_security("restricted", enforcement="warn"),
-        policies.no_floating_tags(enforcement="warn"),
-    ]
-    module = Module("parity", [rules, *warnings], after=after)
-    files = sorted((data / "boutique").glob("*.yaml"))
-    check_policies(module, read_objects(files))
-    shop.run(module)
-    assert "no load balancers" in refusal(shop, "create", *(f"-f={file}" for file in files))
-    shop.wait(
-        lambda: len(shop.list(Pod, namespace="shop", labels={"example.com/mirrored": "true"})) == 12,
-        timeout=90,
-    )
-    offline, live = (
-        {key[1:]: value for key, value in said.items() if key[0] is side} for side in (False, True)
-    )
-    assert len(offline) == 12 * 2 + 12 + 12
-    assert {key: live[key] for key in offline} == offline

@@ -90,6 +90,14 @@ def test_an_exemption_that_raises_exempts_nothing_and_skips_nothing(hardening):
     )
 
 
+def test_an_exempt_request_gets_past_a_broken_filter(rules):
+    rules.when(Pod).where(lambda pod: 1 / 0).validate(print)
+    assert not admit(rules, pod())
+    assert admit(rules, pod(), enforcement=["rules=off"])
+    rules.exempt(lambda request: True, reason="x")
+    assert admit(rules, pod())
+
+
 async def test_a_warning_is_fit_for_a_header(rules):
     rules.when(Pod).validate(lambda request: request.warn("two\nlines\x1b\ud800"))
     assert (await ask(Module("m", [rules]), "validate", PRIVILEGED))["warnings"] == ["two lines  "]

@@ -68,8 +68,11 @@ class Evaluation:
         waiting = []
         try:
             for step in steps:
-                run = self._select(step)
-                if run is None or run.outcome != "allowed":
+                if step.unconditional:
+                    self.runs.append(run := Run(step.id))
+                elif (selected := self._select(step)) and selected.outcome == "allowed":
+                    run = selected
+                else:
                     continue
                 request = ValidateRequest(review, step.binding.filter.view, step.id)
                 call = Call(step, review.uid, self._deadline, request)
@@ -118,13 +121,12 @@ class Evaluation:
                 explain(review, step.id, reason)
                 return None
         except (Exception, SystemExit) as error:
-            if mode != "off":
-                self._fail(step, run, error, used_context=False)
+            self._fail(step, run, error, used_context=False)
         if mode == "off":
             _exempt(run, step.id, "switched off by an enforcement override")
         elif step.binding.needs_cluster and review.source in FILE_SOURCES:
             run.outcome, run.notes = "skipped", ("it needs a cluster",)
-        elif step.exemptions and run.failure is None:
+        elif step.exemptions:
             self._apply_exemptions(step, run)
         self.runs.append(run)
         return run
@@ -203,7 +205,7 @@ def explain(review: Review, handler: str, reason: str) -> None:
 
 
 def _exempt(run: Run, scope: str, reason: str) -> None:
-    run.outcome, run.notes = "exempt", (f"exempt from {scope}: {reason}",)
+    run.outcome, run.notes, run.failure = "exempt", (f"exempt from {scope}: {reason}",), None
 
 
 async def _wait(calls: list[Call]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -11,10 +11,15 @@ from msgspec import Raw, Struct
 from kubewright.capability.filter import Operation
 from kubewright.capability.request import Source, User
 from kubewright.errors import InputError
+from kubewright.model.guards import FROZEN
 from kubewright.model.json import same
+from kubewright.model.resource import Resource
+from kubewright.model.view import guarded
 
 if TYPE_CHECKING:
     from kubewright.capability.protocols import Context
+
+T = TypeVar("T", bound=Resource)
 
 _NULL = Raw(b"null")
 
@@ -104,8 +109,8 @@ class Review:
     """The facts of one request, shared by all of its handlers."""
 
     __slots__ = (
-        "_old", "_subject", "_user", "api_version", "contexts", "dry_run", "group", "kind", "namespace",
-        "operation", "request", "route", "source", "subresource", "uid",
+        "_frozen", "_old", "_subject", "_user", "api_version", "contexts", "dry_run", "group", "kind",
+        "namespace", "operation", "request", "route", "source", "subresource", "uid",
     )  # fmt: skip
 
     def __init__(
@@ -124,6 +129,7 @@ class Review:
         self.subresource = request.sub_resource or ""
         self.dry_run = bool(request.dry_run)
         self._subject: dict[str, Any] | None = None
+        self._frozen: Any = None
         self._old: dict[str, Any] | None = None
         self._user: User | None = None
         kind, owner = request.kind, request.resource
@@ -164,7 +170,14 @@ class Review:
         return subject
 
     def replace_subject(self, raw: dict[str, Any]) -> None:
-        self._subject = raw
+        self._subject, self._frozen = raw, None
+
+    def frozen(self, cls: type[T]) -> T:
+        """A read-only view of the subject. Validators get the same one, so they can share work on it."""
+        view: T = self._frozen
+        if type(view) is not cls:
+            view = self._frozen = guarded(cls, self.subject(), FROZEN)
+        return view
 
     def original(self) -> dict[str, Any] | None:
         """A fresh copy of the subject as it was sent."""

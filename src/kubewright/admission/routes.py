@@ -37,6 +37,12 @@ class Step(Callee):
     exemptions: tuple[Exemption, ...]
     filtered: bool
     annotation: str
+    # True if it is called for every request on its route, as most of a large policy's validators are.
+    unconditional: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        may_skip = self.exemptions or self.binding.needs_cluster or "off" in self.modes.values()
+        self.unconditional = not (self.filtered or may_skip)
 
 
 @dataclass(slots=True)

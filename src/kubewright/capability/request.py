@@ -15,6 +15,7 @@ from kubewright.model.view import guarded
 if TYPE_CHECKING:
     from kubewright.capability.protocols import Context
 
+T = TypeVar("T", bound=Resource)
 T_co = TypeVar("T_co", bound=Resource, covariant=True)
 
 Source = Literal["admission", "build", "check", "audit"]
@@ -53,7 +54,7 @@ class Facts(Protocol):
 
     @property
     def name(self) -> str: ...
-    def subject(self) -> dict[str, Any]: ...
+    def frozen(self, cls: type[T]) -> T: ...
     def old(self) -> dict[str, Any] | None: ...
     def user(self) -> User: ...
     def options(self) -> dict[str, Any]: ...
@@ -79,7 +80,7 @@ class Request(Generic[T_co]):
         """The object as it would be stored; on DELETE, the one being deleted. Only mutators may edit it."""
         view = self._object
         if view is None:
-            view = self._object = guarded(self._class, self._facts.subject(), FROZEN)
+            view = self._object = self._facts.frozen(self._class)
         return view
 
     @property
