@@ -170,6 +170,8 @@ def test_a_policy_judges_templates_and_changes_nothing(cli, source, tmp_path):
     assert denied.returncode == 1
     assert "world.py:6: error: Deployment shop/web: no team in this build [owners/has_team]" in denied.stderr
     assert not (tmp_path / "dist").exists()
+    warned = cli("build", "world.py", "--policy", "policy.py", "--enforcement", "owners=warn")
+    assert (warned.returncode, "warning: Deployment shop/web" in warned.stderr) == (0, True)
 
     source(APP, PRELUDE.replace("'shop'", "'shop', labels={'team': 'a'}"))
     allowed = cli("build", "world.py", "--policy", "policy.py", "-o", "-")

@@ -174,6 +174,8 @@ MISTAKES = [
         lambda: make.mount(SETTINGS, keys={"LEVEL": "level"}, sub_path="app.toml"),
         "no file 'app.toml'; it has level",
     ),
+    (lambda: make.mount(TOKEN, keys={"value": "../a"}), "must be relative"),
+    (lambda: server(mounts=[TOKEN]), "mounts must be a dict"),
     (lambda: make.mount(TOKEN, mode=644), "octal"),
     (lambda: make.mount(DISK, keys=["a"]), "are for a ConfigMap or a Secret"),
     (lambda: make.options({"port": 1}), "must start with '-'"),

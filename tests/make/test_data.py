@@ -65,6 +65,7 @@ MISTAKES = [
     (lambda: make.environ("KUBEWRIGHT_UNSET"), "KUBEWRIGHT_UNSET is not set"),
     (lambda: make.secret("a", {"tls.crt": "hunter2"}, type="kubernetes.io/tls"), "needs the key tls.key"),
     (lambda: make.secret("a", type="kubernetes.io/basic-auth"), "username or password"),
+    (lambda: make.secret("a", {".dockercfg": "hunter2"}, type="kubernetes.io/dockercfg"), "a JSON object"),
     (lambda: make.secret("a", type="kubernetes.io/tsl"), "Did you mean kubernetes.io/tls"),
     (lambda: make.secret("a", type="kubernetes.io/service-account-token"), "needs the annotation"),
 ]

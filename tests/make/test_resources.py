@@ -168,6 +168,7 @@ MISTAKES = [
     (lambda: make.cron_job("a", containers=[server()], schedule="@daily", time_zone="Europe/paris"), "Paris"),
     (lambda: make.service("a", WEB, ports={"htp": 80}), "no port 'htp'; it has http, dns. Did you mean http"),
     (lambda: make.service("a", WEB, ports={"http": "80/udp"}), "is UDP"),
+    (lambda: make.service("a", WEB, ports=[80]), "ports go by name"),
     (lambda: make.service("a", CLAIM), "must be a Pod or a workload"),
     (lambda: make.service("a", {"app": "a"}, ports=["http"]), "needs a number"),
     (lambda: make.service("a", WEB, ports={}), "has no ports"),

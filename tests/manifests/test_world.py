@@ -464,3 +464,24 @@ def test_config_from_another_namespace_is_an_error(world, web):
     (finding,) = build(world).findings
     assert finding.severity == "error"
     assert "other" in finding.message
+
+
+def test_a_reference_finds_an_object_by_its_latest_name(world, web):
+    web.add(make.config_map("first")).name = "second"
+    web.ref(ConfigMap, "second")
+    assert rules_broken(world) == []
+    web.ref(ConfigMap, "first")
+    assert rules_broken(world) == ["reference/unresolved"]
+
+
+def test_text_that_yaml_cannot_hold_names_its_object(world, web):
+    web.add_all(make.config_map(name, {"a": text}) for name, text in [("a", ""), ("b", "\udcff"), ("c", "")])
+    with pytest.raises(DefinitionError, match="ConfigMap web/b: cannot write YAML"):
+        world.to_yaml()
+
+
+def test_malformed_objects_are_findings(world, web):
+    web.add(Object.wrap({"apiVersion": 1, "kind": [], "metadata": 3}))
+    assert "schema/missing-field" in rules_broken(world)
+    with pytest.raises(DefinitionError, match="add_all takes several"):
+        web.add([make.namespace("a")])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from kubewright.api._catalog import describe
@@ -21,7 +22,7 @@ class Build(NamedTuple):
     findings: list[Finding]
 
 
-def build(world: World, policy: Module | None = None) -> Build:
+def build(world: World, policy: Module | None = None, overrides: Sequence[str] = ()) -> Build:
     """The finished objects, and every finding about them. A policy's mutators change none of them."""
     rendering = render(world)
     documents = rendering.documents
@@ -34,7 +35,7 @@ def build(world: World, policy: Module | None = None) -> Build:
     )
     findings += _unknown_scopes(rendering)
     if policy is not None:
-        findings += _policy_findings(policy, rendering)
+        findings += _policy_findings(policy, overrides, rendering)
     return Build(rendering, findings)
 
 
@@ -67,10 +68,12 @@ def _unknown_scopes(rendering: Rendering) -> list[Finding]:
     return [Finding.about(*item.document, "warning", "build/unknown-scope", what) for item in firsts.values()]
 
 
-def _policy_findings(policy: Module, rendering: Rendering) -> list[Finding]:
+def _policy_findings(policy: Module, overrides: Sequence[str], rendering: Rendering) -> list[Finding]:
     from kubewright.check.policy import check_policies
 
-    judged = check_policies(policy, rendering.documents, source="build", unwritten=rendering.unwritten)
+    judged = check_policies(
+        policy, rendering.documents, source="build", overrides=overrides, unwritten=rendering.unwritten
+    )
     for use in (use for each in judged for use in each.exemptions):
         rendering.notes.append((use.location or rendering.state.location, f"{use.message} [{use.rule}]"))
     return [finding for each in judged for finding in each.findings]

@@ -33,6 +33,13 @@ if TYPE_CHECKING:
 )
 @click.option("--check", "only_check", is_flag=True, help="Write nothing, and fail if the folder is stale.")
 @click.option("--policy", metavar="TARGET", help="A module whose policies the objects must pass.")
+@click.option(
+    "--enforcement",
+    "overrides",
+    multiple=True,
+    metavar="ID=MODE",
+    help="Set a capability or handler to deny, warn or off. Repeatable.",
+)
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("-v", "--verbose", is_flag=True, help="List every object, however many there are.")
 @click.option("-q", "--quiet", is_flag=True, help="Print findings only.")
@@ -42,6 +49,7 @@ def command(
     output: str,
     only_check: bool,
     policy: str | None,
+    overrides: Sequence[str],
     strict: bool,
     verbose: bool,
     quiet: bool,
@@ -59,6 +67,8 @@ def command(
     """
     if only_check and output == "-":
         raise click.UsageError("--check compares with a folder; give -o DIR.")
+    if overrides and policy is None:
+        raise click.UsageError("--enforcement needs --policy.")
     if not output:
         raise click.UsageError("-o is empty; give a folder, or - for standard output.")
     # A build makes many containers and almost no cycles, so the collector would only rescan them.
@@ -70,7 +80,9 @@ def command(
     # What the user's program prints must not end up among the manifests.
     with redirect_stdout(sys.stderr):
         world = load(target, World, "world", settings)
-        rendering = _checked(world, policy, strict=strict, to_disk=output != "-" and not only_check)
+        rendering = _checked(
+            world, policy, overrides, strict=strict, to_disk=output != "-" and not only_check
+        )
         if output == "-":
             result = rendering.stream()
         elif only_check:
@@ -85,14 +97,16 @@ def command(
         click.echo(result.encode(errors="surrogateescape"), nl=False)
 
 
-def _checked(world: World, policy: str | None, *, strict: bool, to_disk: bool) -> Rendering:
+def _checked(
+    world: World, policy: str | None, overrides: Sequence[str], *, strict: bool, to_disk: bool
+) -> Rendering:
     """Print the findings, and exit if they fail the build."""
     from kubewright.build import layout
     from kubewright.build.run import build
     from kubewright.check import formats
     from kubewright.cli.notes import note
 
-    rendering, findings = build(world, None if policy is None else _module(policy))
+    rendering, findings = build(world, None if policy is None else _module(policy), overrides)
     if to_disk:
         findings += layout.warnings(rendering)
     for location, message in rendering.notes:

@@ -81,6 +81,8 @@ def secret(
         if not any(key in contents for key in keys):
             has = ", ".join(contents) or "none"
             raise mistake(f"{owner} of type {type} needs the key {' or '.join(keys)}; it has {has}")
+    if type in ("kubernetes.io/dockercfg", "kubernetes.io/dockerconfigjson"):
+        _require_json(owner, f".{type.partition('/')[2]}", contents)
     if type == "kubernetes.io/service-account-token" and not meta.get("annotations", {}).get(
         _ACCOUNT_ANNOTATION
     ):
@@ -95,6 +97,15 @@ def registry_secret(
     login = {"username": username, "password": password, "auth": b64encode(f"{username}:{password}".encode())}
     config = json.dumps({"auths": {registry: login}}, default=bytes.decode)
     return secret(name, {".dockerconfigjson": config}, type="kubernetes.io/dockerconfigjson", **meta)
+
+
+def _require_json(owner: str, key: str, contents: Mapping[str, bytes]) -> None:
+    try:
+        is_object = isinstance(json.loads(contents[key]), dict)
+    except ValueError:
+        is_object = False
+    if not is_object:
+        raise mistake(f"{owner}: {key} must hold a JSON object; make.registry_secret() writes one")
 
 
 def _encoded(value: str | bytes) -> bytes:

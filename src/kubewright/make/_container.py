@@ -28,6 +28,7 @@ from kubewright.make._volumes import Mount, Source, claim_volume, missing_volume
 from kubewright.model.images import Image
 from kubewright.model.json import clone
 from kubewright.model.names import env_name_problem, port_name_problem
+from kubewright.model.node import plain
 from kubewright.model.view import notes, on_attach, peek
 
 
@@ -66,10 +67,10 @@ def container(
             raw[wire] = [text(word, f"an item of {wire}") for word in several(words, wire)]
     if ports:
         expect(ports, "ports", Mapping)
-        raw["ports"] = [_port(key, value) for key, value in ports.items()]
+        raw["ports"] = [_port(plain(key), value) for key, value in ports.items()]
     if env:
         expect(env, "env", Mapping)
-        raw["env"] = [_variable(key, value) for key, value in env.items() if value is not None]
+        raw["env"] = [_variable(plain(key), value) for key, value in env.items() if value is not None]
     if env_from:
         raw["envFrom"] = [
             clone(peek(source if isinstance(source, EnvFromSource) else all_keys(source)))
@@ -155,12 +156,14 @@ def _resources(cpu: Range | None, memory: Range | None, others: Mapping[str, Ran
     for name in others:
         if "/" not in name and not name.startswith("hugepages-"):
             one_of(name, "a key of resources", ("ephemeral-storage", "hugepages-SIZE", "DOMAIN/NAME"))
-    return requirements({"cpu": cpu, "memory": memory, **others})
+    return requirements({"cpu": cpu, "memory": memory} | {plain(name): others[name] for name in others})
 
 
 def _attach_storage(
     raw: Json, mounts: Mapping[str, Source | Mount], devices: Mapping[str, PersistentVolumeClaim]
 ) -> list[Json]:
+    expect(mounts, "mounts", Mapping)
+    expect(devices, "devices", Mapping)
     volumes = []
     for path, source in mounts.items():
         volume, options = source if isinstance(source, Mount) else mount(source)

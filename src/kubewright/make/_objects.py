@@ -43,7 +43,7 @@ def title(obj: Resource) -> str:
 def expect(value: object, what: str, *kinds: type) -> None:
     """The run-time twin of a type annotation. The value itself may be secret, so only its type is named."""
     if not isinstance(value, kinds):
-        wanted = " or ".join(kind.__name__ for kind in kinds)
+        wanted = "a dict" if Mapping in kinds else " or ".join(kind.__name__ for kind in kinds)
         found = title(value) if isinstance(value, Resource) else type(value).__name__
         advice = (
             ". Pass the object itself, or world.ref() or world.external() for one made elsewhere"
@@ -75,10 +75,13 @@ def given(**fields: Any) -> Json:
 
 def text_map(values: Mapping[str, str | None] | None, what: str) -> dict[str, str]:
     """A copy of labels or annotations, without those that are None."""
-    for key, value in (values or {}).items():
+    if values is None:
+        return {}
+    expect(values, what, dict, Mapping)
+    for key, value in values.items():
         if not isinstance(key, str) or not isinstance(value, str | None):
             raise mistake(f"{what} are text, and {key!r} has a value of type {type(value).__name__}")
-    return {plain(key): plain(value) for key, value in (values or {}).items() if value is not None}
+    return {plain(key): plain(value) for key, value in values.items() if value is not None}
 
 
 def check_options(options: Mapping[str, object], known: Any, owner: str) -> None:

@@ -75,12 +75,13 @@ def service(
         loadBalancerSourceRanges=[network(cidr) for cidr in several(source_ranges, "source_ranges")] or None,
     )
     built = assemble(Service, name, meta, {"spec": spec})
-    wanted = ports if ports is None or isinstance(ports, Mapping) else dict.fromkeys(several(ports, "ports"))
+    wanted = None if ports is None else _wanted_ports(ports)
+    node_ports = dict(node_ports or {})
 
     def fill(labels: dict[str, str], workload: Resource | None) -> None:
         spec.setdefault("selector", labels)
         entries = _service_ports(owner, wanted, workload)
-        for port_name, number in (node_ports or {}).items():
+        for port_name, number in node_ports.items():
             if port_name not in entries:
                 raise absent(owner, "port", port_name, entries)
             entries[port_name]["nodePort"] = parse_port(number)[0]
@@ -99,11 +100,9 @@ def service(
         return built
     expect_workload(backend, f"the backend of {owner}")
     same_namespace(backend, meta, owner)
-    if stub_of(backend):
-        # The ports of a workload that is yet to come are unknown, but their numbers here may not be.
-        wanted, node_ports = wanted and dict(wanted), dict(node_ports or {})
-        if wanted and None not in wanted.values():
-            spec["ports"] = list(_service_ports(owner, wanted, None).values())
+    # The ports of a workload that is yet to come are unknown, but their numbers here may not be.
+    if stub_of(backend) and wanted and None not in wanted.values():
+        spec["ports"] = list(_service_ports(owner, wanted, None).values())
     when_known(backend, lambda workload: fill(_plain_selector(workload), workload))
     return built
 
@@ -121,6 +120,13 @@ def external_name_service(
     """A Service that is a DNS alias of `host`. `ports` are for `make.port` and `make.address` to check."""
     spec = given(type="ExternalName", externalName=host, ports=declared_ports(ports) if ports else None)
     return assemble(Service, name, meta, {"spec": spec})
+
+
+def _wanted_ports(ports: Ports) -> dict[str, int | str | None]:
+    wanted = dict(ports) if isinstance(ports, Mapping) else dict.fromkeys(several(ports, "ports"))
+    if not all(isinstance(name, str) for name in wanted):
+        raise mistake('ports go by name, as in ports={"http": 80} or ports=["http"]')
+    return wanted
 
 
 def _plain_selector(workload: Resource) -> dict[str, str]:

@@ -57,6 +57,9 @@ def mount(
     them to paths, `mode` sets the files' permissions, and `sub_path` must be a key as renamed.
     """
     expect(source, "the source of a mount", ConfigMap, Secret, PersistentVolumeClaim, Volume)
+    for path in (sub_path, *(keys.values() if isinstance(keys, Mapping) else ())):
+        if path is not None and (path.startswith("/") or ".." in path.split("/")):
+            raise mistake(f"{path!r} is a path inside the volume, so it must be relative and have no '..'")
     if isinstance(source, ConfigMap | Secret):
         paths = keys if keys is None or isinstance(keys, Mapping) else {k: k for k in several(keys, "keys")}
         if not optional:

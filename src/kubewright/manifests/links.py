@@ -20,6 +20,8 @@ class Unresolved(NamedTuple):
 
 def link(state: State) -> list[Unresolved]:
     """Complete the objects that were built on a stand-in. Doing it again changes nothing."""
+    if state.references:
+        state.reindex()
     unresolved = []
     # Services last: one may itself be waiting for its workload's selector and ports.
     for stand_in in sorted(state.references, key=lambda obj: obj.kind == "Service"):

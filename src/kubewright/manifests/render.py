@@ -105,7 +105,7 @@ class Rendering:
         return "---\n".join(self._text(name, list(items)) for name, items in runs)
 
     def _text(self, name: str, items: list[Item]) -> str:
-        written = dump_all(item.raw for item in items)
+        written = _yaml(items)
         level, location = self.state.files[name]
         for hook in level.hooks_for("write"):
             answer = hook(name, written)
@@ -115,6 +115,15 @@ class Rendering:
                 )
             written = written if answer is None else answer if answer.endswith("\n") else answer + "\n"
         return written
+
+
+def _yaml(items: list[Item]) -> str:
+    pending = iter(items)
+    try:
+        return dump_all(item.raw for item in pending)
+    except DefinitionError as error:
+        item = items[-1 - len(list(pending))]
+        raise DefinitionError(f"{item.key}: {error.message}", item.member.location) from None
 
 
 def render(world: World) -> Rendering:

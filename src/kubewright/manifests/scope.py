@@ -148,7 +148,11 @@ class Section(Scope):
         referred to but is not in the output. It is written after the objects in `after`, whatever their
         kinds.
         """
-        expect(obj, "what is added", Resource)
+        if not isinstance(obj, Resource):
+            raise mistake(
+                f"add takes one resource, not a {type(obj).__name__}; "
+                "add_all takes several, and Object.wrap() makes one of a dict"
+            )
         if stub_of(obj):
             raise mistake(
                 f"{title(obj)} only stands for an object that is made elsewhere, and cannot be added"
@@ -181,6 +185,8 @@ class Section(Scope):
         """
         from kubewright.model.files import read_objects
 
+        if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise mistake("include takes one or more paths, each as an argument of its own")
         found = [beside_caller(path).absolute() for path in paths]
         return self._add_documents(read_objects(found, note=self._note), write)
 

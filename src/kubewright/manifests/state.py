@@ -64,9 +64,17 @@ class State:
 
     def find(self, key: Key) -> list[Resource]:
         """The added and external objects that `key` may mean. With no namespace, it means any."""
-        namesakes = self.named.get((key.group, key.kind, key.name), [])
+        namesakes = [
+            obj for obj in self.named.get((key.group, key.kind, key.name), []) if obj.name == key.name
+        ]
         exact = [obj for obj in namesakes if obj.namespace == key.namespace]
         return exact or [obj for obj in namesakes if None in (obj.namespace, key.namespace)]
+
+    def reindex(self) -> None:
+        """Catch up with objects that were renamed after they were added."""
+        self.named.clear()
+        for obj in (*(member.obj for member in self.members), *self.externals):
+            self.index(obj)
 
     def index(self, obj: Resource) -> None:
         key = key_of(obj)
@@ -74,7 +82,7 @@ class State:
 
 
 def key_of(obj: Resource) -> Key:
-    return Key(obj.api_version.rpartition("/")[0], obj.kind, obj.namespace, str(obj.name))
+    return Key(str(obj.api_version).rpartition("/")[0], str(obj.kind), obj.namespace, str(obj.name))
 
 
 def known_scope(obj: Resource) -> bool | None:
@@ -82,4 +90,4 @@ def known_scope(obj: Resource) -> bool | None:
     kind = getattr(obj, "__kind__", None)
     if kind is not None and peek(obj).get("kind", kind.kind) == kind.kind:
         return bool(kind.namespaced)
-    return is_namespaced(obj.api_version, obj.kind)
+    return is_namespaced(str(obj.api_version), str(obj.kind))
