@@ -26,7 +26,8 @@ async def number(request):
 
 @watched.with_name("bad").validate
 def refuse(request):
-    request.deny("not this one")
+    if request.context.cache(ConfigMap).find("kube-root-ca.crt", namespace="default"):
+        request.deny("not this one")
 """
 
 

@@ -2,10 +2,10 @@ import shlex
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from kubewright.cluster import programs
 from kubewright.cluster.local import LocalCluster
 from kubewright.cluster.process import Process
 from kubewright.errors import ClusterError
@@ -48,6 +48,19 @@ def test_a_program_that_fails_is_quoted_and_nothing_is_left_running(tmp_path):
     assert not Process(tmp_path, "etcd").running
 
 
+def test_without_a_controller_manager_pods_can_still_be_created(private_cluster, monkeypatch, caplog):
+    find = programs.find
+
+    def find_as_in_envtest(name, **options):
+        if name == "kube-controller-manager":
+            raise programs.ProgramUnavailable("absent")
+        return find(name, **options)
+
+    monkeypatch.setattr(programs, "find", find_as_in_envtest)
+    assert private_cluster().kubectl("run", "web", "--image=example.com/web") == "pod/web created\n"
+    assert "No kube-controller-manager" in caplog.text
+
+
 def test_a_stale_pid_is_not_signalled(tmp_path):
     with subprocess.Popen(["sleep", "60"]) as bystander:
         (tmp_path / "etcd.pid").write_text(str(bystander.pid))
@@ -64,4 +77,4 @@ def test_an_attached_process_ends_when_its_owner_is_killed(tmp_path):
         "assert process.running; os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", owner, tmp_path]).returncode == -signal.SIGKILL
-    until(lambda: not Process(Path(tmp_path), "sleep").running)
+    until(lambda: not Process(tmp_path, "sleep").running)

@@ -82,11 +82,12 @@ def test_an_unreachable_cluster_fails_readiness_and_not_liveness(tmp_path, clust
     (tmp_path / "kubeconfig").write_text(
         cluster.kubeconfig.read_text().replace(str(cluster.port), str(free_port()))
     )
-    with Background(tmp_path, "serve", "module.py", "--role=controller", "--kubeconfig=kubeconfig") as server:
+    with serve(tmp_path, "--kubeconfig=kubeconfig") as server:
         until(lambda: server.answers("/healthz"))
         status, text = server.request("GET", "/readyz")
         assert status == 503
         assert "configmaps" in text
+        assert server.request("POST", "/validate?timeout=1s", review())[0] == 503
 
 
 def test_controllers_without_a_cluster_are_refused(cli, tmp_path):

@@ -14,7 +14,7 @@ from aiohttp.web_request import BaseRequest
 from aiohttp.web_response import Response
 from aiohttp.web_server import Server
 
-from kubewright.errors import InputError, KubewrightError
+from kubewright.errors import ClusterError, InputError, KubewrightError
 from kubewright.runtime.tls import Identity
 
 log = logging.getLogger("kubewright.http")
@@ -28,12 +28,13 @@ READ_TIMEOUT = 10.0
 IDLE_TIMEOUT = 120.0
 
 Reviewer = Callable[[bytes, str], Awaitable[bytes]]
-"""Takes a review and the query string, and returns the answer. Raises `InputError` if it is no review."""
+"""From a review and the query string to the answer. An `InputError` gives 400, and a `ClusterError` 503."""
 
 Page = Callable[[], tuple[int, str]]
 """Gives the status and the text for a GET."""
 
 _BACKLOG = 512
+_LAST_CALL = 0.25
 _JSON = {"Content-Type": "application/json"}
 _TEXT = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
 
@@ -98,6 +99,8 @@ class HttpServer:
         self.keep_alive = False
         if self._listener:
             self._listener.close()
+            # A connection that was accepted a moment ago, and may be mid-handshake, has a request on its way.
+            await asyncio.sleep(_LAST_CALL)
         loop = asyncio.get_running_loop()
         deadline = loop.time() + timeout
         while self._in_flight and loop.time() < deadline:
@@ -155,6 +158,8 @@ class HttpServer:
             return await reviewer(body, query)
         except InputError as error:
             raise _Refused(400, "malformed", error.message) from None
+        except ClusterError as error:
+            raise _Refused(503, "not_ready", error.message) from None
         finally:
             self._in_flight -= 1
             self._buffered -= size

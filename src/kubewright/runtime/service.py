@@ -17,7 +17,7 @@ from kubewright.admission.review import NoCluster
 from kubewright.capability.binding import Phase
 from kubewright.capability.module import Module, admission_needs_cluster, controls
 from kubewright.capability.permissions import cached_kinds
-from kubewright.errors import InputError
+from kubewright.errors import ClusterError, InputError
 from kubewright.runtime import decisions
 from kubewright.runtime.metrics import Metrics
 from kubewright.runtime.server import HttpServer, Reviewer, url_of
@@ -70,6 +70,7 @@ class Service:
         self._cluster = _LazyContexts(module, connect, self._metrics.registry)
         self._engine = Engine(module, self._cluster, self._observe, settings.overrides)
         self._manager = self._make_manager()
+        self._warm = self._manager is None
         self._identity = Identity(settings.client_ca) if settings.certificates else None
         phases: tuple[Phase, ...] = () if settings.role == "controller" else ("mutate", "validate")
         reviewers = {f"{settings.prefix}/{phase}": partial(self._review, phase) for phase in phases}
@@ -143,7 +144,21 @@ class Service:
         log.info("Serving %s at %s", self._module.name, url)
 
     def _review(self, phase: Phase, body: bytes, query: str) -> Awaitable[bytes]:
-        return self._engine.answer(phase, body, _timeout(query))
+        if self._warm:
+            return self._engine.answer(phase, body, _timeout(query))
+        return self._review_when_warm(phase, body, _timeout(query) or self._module.timeout)
+
+    async def _review_when_warm(self, phase: Phase, body: bytes, timeout: float) -> bytes:
+        """A handler must not judge by a cache that is empty only because it has yet to be filled."""
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + timeout
+        # The wait for start-up hooks has to end, since this may be the review of a hook's own write.
+        while self._manager and self._manager.problems() and clock() < deadline - timeout / 2:
+            await asyncio.sleep(0.02)
+        if not all(informer.synced.is_set() for informer in self._cluster.live.informers):
+            raise ClusterError("the module's caches are not filled yet")
+        self._warm = True
+        return await self._engine.answer(phase, body, max(deadline - clock(), 0.1))
 
     def _observe(self, decision: Decision) -> None:
         verdict = decisions.verdict(decision)
