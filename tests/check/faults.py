@@ -49,6 +49,17 @@ def edit(documents, where, value):
     return raw
 
 
+def named(fault):
+    return f"{fault.rule}:{fault.where.rpartition('.')[2]}"
+
+
+def places(node):
+    for step, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, step
+        if isinstance(child, dict | list):
+            yield from places(child)
+
+
 def _table(groups):
     return [Fault(where, value, rule, words) for rule, rows in groups.items() for where, value, words in rows]
 
@@ -73,6 +84,11 @@ REFUSED = _table(
         ],
         "schema/missing-field": [
             (f"{SERVER}.name", GONE, "containers[0].name is required"),
+            (f"{SERVER}.name", "", "name may not be empty"),
+            (f"{SERVER}.env.1.valueFrom.secretKeyRef.name", "", "secretKeyRef.name may not be empty"),
+            (f"{JOB}.containers.0.envFrom.0.secretRef", {}, "secretRef.name is required"),
+            (f"{SERVER}.readinessProbe", {"periodSeconds": 5}, "readinessProbe needs an action"),
+            ("Role/reader rules.0.apiGroups", GONE, 'the core group is ""'),
             (f"{SERVER}.image", GONE, "container server: image is required"),
             (f"{JOB}.containers", None, "containers is required"),
             (f"{JOB}.containers", [], "at least one container"),

@@ -12,8 +12,7 @@ import pytest
 from kubewright.check.run import check
 from kubewright.model.files import read_objects
 from kubewright.model.resource import guess_plural
-from tests.check.faults import BROKEN, DOUBTFUL, HARMLESS, REFUSED, edit, sound
-from tests.check.test_faults import named, places
+from tests.check.faults import BROKEN, DOUBTFUL, HARMLESS, REFUSED, edit, named, places, sound
 
 
 @pytest.fixture(scope="module")

@@ -10,13 +10,22 @@ from kubewright.model.source import Document, Location
 from kubewright.references.graph import edges
 from kubewright.references.identity import External, Key
 from kubewright.references.index import Index
-from tests.check.faults import ABSENT, BROKEN, DOUBTFUL, GONE, HARMLESS, POD, REFUSED, SERVER, edit, sound
+from tests.check.faults import (
+    ABSENT,
+    BROKEN,
+    DOUBTFUL,
+    GONE,
+    HARMLESS,
+    POD,
+    REFUSED,
+    SERVER,
+    edit,
+    named,
+    places,
+    sound,
+)
 
 HERE = Location("shop.py", 31)
-
-
-def named(fault):
-    return f"{fault.rule}:{fault.where.rpartition('.')[2]}"
 
 
 def planted(where, value, *, parsed=False, **options):
@@ -192,13 +201,6 @@ def test_no_finding_holds_a_secret_value(fields):
     findings = check([bare("v1", "Secret", "login", **fields)])
     output = "".join(render(findings, format) for format in FORMATS)
     assert findings and "hunter2" not in output and "271828" not in output
-
-
-def places(node):
-    for step, child in node.items() if isinstance(node, dict) else enumerate(node):
-        yield node, step
-        if isinstance(child, dict | list):
-            yield from places(child)
 
 
 JUNK = [GONE, None, "", "x", 0, -1, 1.5, True, [], [None], [[]], [{}], ["x"], {}, {"x": {}}, {"name": []}]

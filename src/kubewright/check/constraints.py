@@ -134,6 +134,15 @@ def _binding(entry: Entry, report: Report) -> None:
             report.error(entry, "schema/missing-field", ("subjects", position, "namespace"), what)
 
 
+def _role(entry: Entry, report: Report) -> None:
+    for position, rule in items(entry.raw, "rules"):
+        for field in () if rule.get("nonResourceURLs") else ("apiGroups", "resources"):
+            if rule.get(field) in (None, []):
+                core = '; the core group is ""' * (field == "apiGroups")
+                what = f"rules[{position}].{field} is required{core}"
+                report.error(entry, "schema/missing-field", ("rules", position, field), what)
+
+
 def _autoscaler(entry: Entry, report: Report) -> None:
     spec = mapping(entry.raw, "spec")
     target = mapping(spec, "scaleTargetRef")
@@ -165,6 +174,8 @@ _RULES: dict[tuple[str, str], Callable[[Entry, Report], None]] = {
     CONFIG_MAP: _data,
     SECRET: _data,
     SERVICE: _service,
+    (RBAC, "Role"): _role,
+    (RBAC, "ClusterRole"): _role,
     (RBAC, "RoleBinding"): _binding,
     (RBAC, "ClusterRoleBinding"): _binding,
     ("autoscaling", "HorizontalPodAutoscaler"): _autoscaler,

@@ -13,7 +13,7 @@ from kubewright.model.names import annotations_size_problem, name_problem
 from kubewright.references.identity import Key
 from kubewright.references.index import Entry
 from kubewright.references.reading import Json, Path, dotted, items, mapping, text
-from kubewright.references.table import POD_SPECS
+from kubewright.references.table import POD_SPECS, SELECTORS, SERVICE
 
 
 def check_metadata(entry: Entry, report: Report, *, cluster_scoped: bool) -> None:
@@ -44,8 +44,9 @@ def check_metadata(entry: Entry, report: Report, *, cluster_scoped: bool) -> Non
             _marks(entry, mapping(template, "metadata"), at, report)
     if "nodeSelector" in entry.pod_spec:
         _labels(entry, mapping(entry.pod_spec, "nodeSelector"), (*pod, "nodeSelector"), report)
-    elif (group, kind) == ("", "Service"):
-        _labels(entry, mapping(entry.raw, "spec", "selector"), ("spec", "selector"), report)
+    if field := SELECTORS.get((group, kind)):
+        path = ("spec", field) if (group, kind) == SERVICE else ("spec", field, "matchLabels")
+        _labels(entry, mapping(entry.raw, *path), path, report)
 
 
 def _marks(entry: Entry, metadata: Json, path: Path, report: Report) -> None:

@@ -20,6 +20,7 @@ _HANDLERS = (
     ("lifecycle", "postStart"),
     ("lifecycle", "preStop"),
 )
+_ACTIONS = ("exec", "httpGet", "tcpSocket", "grpc", "sleep")
 # `$$` is an escaped dollar.
 _EXPANSION = re.compile(r"\$\$|\$\(([^)]*)\)")
 _RESTARTS = {
@@ -87,7 +88,7 @@ class _Container:
         name = self._name
         if name in seen:
             self._error("reference/duplicate-name", ("name",), "another container has the same name")
-        elif isinstance(self._raw.get("name"), str) and (reason := dns_label_problem(name)):
+        elif name and (reason := dns_label_problem(name)):
             self._error("schema/bad-name", ("name",), f"the name {reason}")
         if name:
             seen.add(name)
@@ -122,11 +123,18 @@ class _Container:
     def handlers(self) -> None:
         raw = self._raw
         for steps in _HANDLERS:
-            if steps[0] not in raw:
+            handler = mapping(raw, *steps[:-1]).get(steps[-1]) if steps[0] in raw else None
+            if not isinstance(handler, dict):
                 continue
+            if all(handler.get(action) is None for action in _ACTIONS):
+                self._error(
+                    "schema/missing-field", steps, f"{steps[-1]} needs an action, such as exec or httpGet"
+                )
             for action in ("httpGet", "tcpSocket"):
-                port = mapping(raw, *steps, action).get("port")
+                port = mapping(handler, action).get("port")
                 at = (*steps, action, "port")
+                if port == "":
+                    continue
                 if isinstance(port, str) and not port.isdigit():
                     known = [name for _, declared in items(raw, "ports") if (name := text(declared, "name"))]
                     if port not in known:

@@ -91,8 +91,20 @@ _NOT_ENFORCED = {
     "ISCSIPersistentVolumeSource": ("lun",),
     "ControllerRevision": ("revision",),
     "DeviceClass": ("spec",),
+    "ScaleIOVolumeSource": ("secretRef",),
+    "ScaleIOPersistentVolumeSource": ("secretRef",),
+    "TokenRequest": ("audience",),
 }
 # Enforced by the API server, yet left out of the published schema.
+_ALSO_REQUIRED = {
+    "ConfigMapVolumeSource": ("name",),
+    "SecretVolumeSource": ("secretName",),
+    **{
+        f"{kind}{use}": ("name",)
+        for kind in ("ConfigMap", "Secret")
+        for use in ("KeySelector", "EnvSource", "Projection")
+    },
+}
 _ENUMS = {
     "LabelSelectorRequirement": {"operator": ["In", "NotIn", "Exists", "DoesNotExist"]},
     "ContainerResizePolicy": {"restartPolicy": ["NotRequired", "RestartContainer"]},
@@ -106,8 +118,10 @@ _ENUMS = {
 def from_class(model: type[Model], native: bool) -> Schema:
     """The schema that a typed class declares."""
     declared = fields(model).values()
-    waived = _NOT_ENFORCED.get(model.__name__, ()) if native else ()
-    required = tuple(
+    # The tables go by names, which only the API server's own types have to themselves.
+    name = model.__name__ if native else ""
+    waived = _NOT_ENFORCED.get(name, ())
+    required = _ALSO_REQUIRED.get(name, ()) + tuple(
         info.wire
         for info in declared
         if info.required and info.wire not in waived and info.shape.constraints.get("default") is None
@@ -115,7 +129,7 @@ def from_class(model: type[Model], native: bool) -> Schema:
 
     def read_fields() -> dict[str, Schema]:
         known = {info.wire: _from_shape(info.shape, native) for info in declared}
-        for wire, choices in _ENUMS.get(model.__name__, {}).items() if native else ():
+        for wire, choices in _ENUMS.get(name, {}).items():
             known[wire] = Schema("string", {"enum": choices}, native=True)
         return known
 

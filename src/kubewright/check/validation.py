@@ -134,8 +134,11 @@ def _fields(value: Json, schema: Schema) -> list[Fault]:
         if found:
             faults += _below(name, found)
     for name in schema.required:
-        if value.get(name) is None and not (name in value and _is_nullable(known.get(name))):
+        child = value.get(name)
+        if child is None and not (name in value and _is_nullable(known.get(name))):
             faults.append(Fault("schema/missing-field", "is required", (name,)))
+        elif child == "" and schema.native and known[name].type in ("string", "int-or-string"):
+            faults.append(Fault("schema/missing-field", "may not be empty", (name,)))
     return faults
 
 
