@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["pytester", "tests.support.cli", "tests.support.cluster"]
+pytest_plugins = ["pytester", "tests.support.cli", "tests.support.cluster", "tests.support.node"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
