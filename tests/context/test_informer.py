@@ -1,14 +1,17 @@
-"""The informer against a scripted server, for the answers that a real one cannot be made to give in order."""
+"""Mostly against a scripted server, since a real one cannot be made to give these answers in order."""
 
 import asyncio
 import json
 from itertools import pairwise
 
+from kubewright import CustomResource
 from kubewright.api.core_v1 import ConfigMap
 from kubewright.client.client import Client
+from kubewright.codegen.crd import definitions
 from kubewright.context.informer import BACKOFF, GRACE, Informer
 from kubewright.errors import Gone, ServerError, Unreachable
 from tests.support.virtual_time import now, virtual_time
+from tests.support.wait import eventually
 
 
 def obj(name, uid, version):
@@ -65,6 +68,38 @@ async def test_A16_a_410_in_the_stream_leads_to_a_list_and_its_difference():
     assert server.changes[4:] == [("b1@2", None), ("a1@1", None), (None, "a2@8"), ("c1@4", "c1@7")]
     assert server.requests == ["list", "5", "list", "9"]
     assert server.informer.up
+
+
+class Relic(CustomResource, group="informer.example.com", version="v1"):
+    pass
+
+
+async def test_A16_on_the_real_server(admin, namespace):
+    client, changes = admin.with_options(namespace=namespace), []
+
+    def listen(old, new):
+        changes.append(("+" if new else "-") + (new or old)["metadata"]["name"])
+
+    async def follow_until(condition):
+        task = asyncio.create_task(informer.run())
+        await eventually(condition)
+        task.cancel()
+        await asyncio.wait([task])
+
+    await admin.apply(*definitions([Relic]))
+    informer = Informer(admin, Relic.__kind__, listen, namespace=namespace)
+    await follow_until(informer.synced.is_set)
+    for name in "ab":
+        await client.create(Relic(name=name))
+    await follow_until(lambda: len(changes) == 2)
+    for name in "ab":
+        await client.delete(Relic, name)
+    await client.create(Relic(name="a"))
+    # The server's history of a kind starts when its CRD is made.
+    informer._version = "1"
+    await follow_until(lambda: len(changes) == 5)
+    assert changes == ["+a", "+b", "-b", "-a", "+a"]
+    assert informer.counts["lists"] == 2
 
 
 @virtual_time

@@ -6,6 +6,7 @@ import pytest
 from kubewright.api.core_v1 import Secret
 from kubewright.client.interception import intercepted
 from kubewright.context.entry import Shelf
+from kubewright.context.offline import Offline
 from kubewright.context.store import SecretStore, Writer
 from kubewright.errors import DefinitionError, Forbidden, KubewrightError, ServerError, Unreachable
 
@@ -47,7 +48,7 @@ async def test_any_text_is_a_key_and_any_json_a_value(replica):
 )
 async def test_what_cannot_be_stored_is_refused_before_any_request(key, value, message):
     with pytest.raises(DefinitionError, match=message):
-        await SecretStore(None, Shelf("ns", "m", "c"), Writer()).set(key, value)
+        await SecretStore(Offline().client, Shelf("ns", "m", "c"), Writer()).set(key, value)
 
 
 async def test_A20_removing_an_absent_key_spoils_nothing(replica):
@@ -78,6 +79,17 @@ async def test_A21_a_transient_failure_loses_no_write_and_a_permanent_one_is_rai
     failures.append(Forbidden("no", code=403))
     with pytest.raises(Forbidden):
         await store.set("k", "C")
+
+
+async def test_the_refusals_of_a_restarting_server_are_waited_out(replica):
+    failures = [Forbidden("roles are not loaded yet", code=403), Unreachable("refused")]
+
+    async def restarting(call, send):
+        if failures:
+            raise failures.pop()
+        return await send(call)
+
+    assert await replica(around=restarting).update("n", lambda n: 1) == 1
 
 
 async def test_concurrent_updates_add_up(replica):

@@ -1,8 +1,10 @@
 """The module of the fault test. Each replica writes what it was promised to a journal of its own."""
 
 import asyncio
+import contextlib
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from kubewright import Capability, CustomResource, Model, Module, Status, connect, optional
@@ -11,6 +13,7 @@ from kubewright.context import informer
 from kubewright.context.live import LiveContexts
 from kubewright.controller.lease import LeaseTiming
 from kubewright.controller.manager import Manager
+from kubewright.errors import Forbidden, Unauthorized
 
 
 class WidgetSpec(Model):
@@ -53,18 +56,32 @@ async def write_all_the_time(ctx):
     def increment(counts):
         return counts | {me.stem: counts.get(me.stem, 0) + 1}
 
+    async def accepted(operation):
+        # A restarting API server refuses everyone at first, and a refused write has not been made.
+        while True:
+            with contextlib.suppress(Forbidden, Unauthorized):
+                return await operation()
+            await asyncio.sleep(0.1)
+
     async def write():
         number = 0
         while not (me.parent / "stop").exists():
             number += 1
-            await ctx.store.update("counts", increment, default={})
+            await accepted(partial(ctx.store.update, "counts", increment, default={}))
             journal("incremented", number)
-            await ctx.store.set(f"last/{me.stem}", number)
+            await accepted(partial(ctx.store.set, f"last/{me.stem}", number))
             journal("set", number)
             await asyncio.sleep(0.02)
         journal("stopped", "")
 
     background.append(asyncio.create_task(write()))
+    background[0].add_done_callback(crash_on_failure)
+
+
+def crash_on_failure(task):
+    if not task.cancelled() and task.exception():
+        task.print_stack()
+        os._exit(1)
 
 
 async def hurried(kubeconfig):

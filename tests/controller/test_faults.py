@@ -28,7 +28,7 @@ from tests.support.faults import Proxy
 from tests.support.operators import install
 from tests.support.wait import eventually
 
-PATIENCE = 240
+PATIENCE = 150
 
 
 class Replica:
@@ -70,8 +70,8 @@ class Faults:
 
     async def leader(self):
         """The replica that is reconciling now, once both are writing to the store."""
-        before = [(replica, replica.count("reconciled"), replica.count("set")) for replica in self.replicas]
-        await eventually(lambda: all(each.count("set") > sets for each, _, sets in before), PATIENCE)
+        before = [(replica, replica.count("set")) for replica in self.replicas]
+        await eventually(lambda: all(each.count("set") > sets for each, sets in before), PATIENCE)
         before = [(replica, replica.count("reconciled")) for replica in self.replicas]
         return await eventually(
             lambda: next((r for r, n in before if r.count("reconciled") > n), None), PATIENCE

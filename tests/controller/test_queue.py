@@ -92,3 +92,20 @@ async def test_cancelling_stops_running_waiting_and_delayed_work():
     queue.add("d")
     await asyncio.sleep(100)
     assert work.calls == [("a", 0), ("b", 10)]
+
+
+@virtual_time
+async def test_work_that_never_waits_does_not_hog_the_loop():
+    done = []
+
+    async def work(key):
+        done.append(key)
+
+    queue = WorkQueue(work, concurrency=8)
+    for key in range(1000):
+        queue.add(key)
+    while not done:
+        await asyncio.sleep(0)
+    assert len(done) <= 8
+    await asyncio.sleep(1)
+    assert done == list(range(1000))

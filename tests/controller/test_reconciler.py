@@ -131,7 +131,25 @@ async def test_a_failure_is_retried_counted_and_recorded_as_an_event(client, cap
     }
     assert events["c/flaky: KeyError: 'size'"] == ("ReconcileFailed", "Warning", 2)
     assert f"c/flaky failed on ConfigMap {client.namespace}/a; it will be retried" in caplog.text
-    assert "invocation.py" not in caplog.text.partition("CancelledError")[0].replace("invocation.py:", "")
+    assert caplog.records[0].exc_info[2].tb_frame.f_code.co_name == "flaky"
+
+
+async def test_a_failure_in_a_task_group_is_retried(client, capability, running):
+    # Before Python 3.13 it leaves the handler's task looking as if it had been cancelled.
+    divisors = [1, 0]
+
+    async def divide():
+        return 1 / divisors.pop()
+
+    @capability.when(ConfigMap).with_name("a").reconcile
+    async def grouped(obj, ctx):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(divide())
+
+    await client.create(config_map("a", None))
+    async with running() as operator:
+        await eventually(lambda: operator.handled("c/grouped"))
+    assert operator.handled("c/grouped", "error") == 1
 
 
 async def test_resync_calls_again_with_no_change_and_no_request(client, capability, running):

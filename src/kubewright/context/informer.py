@@ -55,6 +55,7 @@ class Informer:
         *,
         namespace: str | None = None,
         labels: dict[str, str] | None = None,
+        fields: dict[str, str] | None = None,
     ) -> None:
         self.kind = kind
         self.namespace = namespace
@@ -65,6 +66,7 @@ class Informer:
         """How many `lists`, `events` and `errors` there have been."""
         self._client = client
         self._labels = labels
+        self._fields = fields
         self._listener = listener
         self._connected = False
         self._version: str | None = None
@@ -128,7 +130,7 @@ class Informer:
         listed: dict[Key, Raw] = {}
         version = None
         async for page in streams.pages(
-            self._client, self.kind, namespace=self.namespace, labels=self._labels
+            self._client, self.kind, namespace=self.namespace, labels=self._labels, fields=self._fields
         ):
             version = page.resource_version
             for raw in page.items:
@@ -149,6 +151,7 @@ class Informer:
             resource_version=self._version,
             namespace=self.namespace,
             labels=self._labels,
+            fields=self._fields,
             # Not every server sends bookmarks, so the end of the watch is the only certain sign of life.
             timeout=max(1, int(WATCH_SECONDS * random.uniform(0.5, 0.85))),
             idle_timeout=WATCH_SECONDS,

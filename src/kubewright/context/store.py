@@ -19,12 +19,26 @@ from kubewright.context.backoff import Backoff
 from kubewright.context.entry import Shelf
 from kubewright.context.informer import Informer, Raw
 from kubewright.context.locks import Locks
-from kubewright.errors import Conflict, NotFound, ServerError, TooManyRequests, Unreachable
+from kubewright.errors import (
+    Conflict,
+    Forbidden,
+    NotFound,
+    ServerError,
+    TooManyRequests,
+    Unauthorized,
+    Unreachable,
+)
 
 T = TypeVar("T")
 
 PATIENCE = 60.0
 """For how long an operation is retried while the API server gives no verdict."""
+
+# A restarting API server refuses everyone until it has loaded its roles and tokens.
+_WARM_UP = 10.0
+
+# Short enough that a dead connection leaves time for other attempts.
+_ATTEMPT_SECONDS = 15
 
 _BACKOFF = Backoff(0.02, 2)
 
@@ -51,7 +65,7 @@ class SecretStore:
     """Implements `Store`. Every read asks the API server, and every write is compare-and-swap."""
 
     def __init__(self, client: Client, shelf: Shelf, writer: Writer) -> None:
-        self._client = client
+        self._client = client.with_options(timeout=_ATTEMPT_SECONDS)
         self._shelf = shelf
         self._writer = writer
 
@@ -171,13 +185,19 @@ class SecretStore:
         began = time.monotonic()
         succeeded = False
         failures = 0
+        outage = -_WARM_UP
         try:
             while True:
                 try:
                     result = await attempt()
                     succeeded = True
                     return result
-                except (Conflict, Unreachable, ServerError, TooManyRequests):
+                except (Forbidden, Unauthorized):
+                    if time.monotonic() - outage >= _WARM_UP:
+                        raise
+                except (Conflict, Unreachable, ServerError, TooManyRequests) as error:
+                    if isinstance(error, Unreachable):
+                        outage = time.monotonic()
                     if time.monotonic() - began >= PATIENCE:
                         raise
                 failures += 1

@@ -42,7 +42,7 @@ class Attempt(Invocation):
         raw: Raw,
         children: Children | None = None,
     ) -> None:
-        super().__init__(term.live, binding, (binding.filter.kind, key_of(raw)))
+        super().__init__(term.live, term.ended, binding, (binding.filter.kind, key_of(raw)))
         self._term = term
         self._binding = binding
         self._raw = raw

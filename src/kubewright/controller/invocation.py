@@ -1,4 +1,4 @@
-"""One call of a handler, with a context that goes dead when the call is cancelled."""
+"""One call of a handler, with a context that goes dead when the replica stops leading."""
 
 from __future__ import annotations
 
@@ -24,7 +24,11 @@ log = logging.getLogger("kubewright.controller")
 
 
 class Invocation(HandlerContext):
-    def __init__(self, live: LiveContexts, handler: Handler, about: tuple[Kind, Key] | None = None) -> None:
+    """Once `stop` is set, no request gets through this context, whoever still holds it."""
+
+    def __init__(
+        self, live: LiveContexts, stop: asyncio.Event, handler: Handler, about: tuple[Kind, Key] | None = None
+    ) -> None:
         tags: dict[str, Any] = {"handler": handler.id}
         if about:
             kind, (namespace, name) = about
@@ -33,17 +37,14 @@ class Invocation(HandlerContext):
             live, handler.capability.name, intercepted(live.client_of(handler.id), self._send), tags
         )
         self._handler = handler
-        self._cancelled = False
+        self._stop = stop
 
     async def _call(self, *arguments: object) -> Any:
         """Call the handler with these arguments and this context. A plain function gets a thread.
 
-        A thread cannot be stopped. Cancelling cuts it off from the cluster at once, and then waits for it,
+        A thread cannot be stopped. Cancelling ends the requests that it waits for, and then waits for it,
         so that the handler cannot overlap itself later; cancelling again gives up the wait.
         """
-        task = asyncio.current_task()
-        assert task is not None
-        cancels = task.cancelling()
         function = self._handler.function
         try:
             if self._handler.is_async:
@@ -53,12 +54,13 @@ class Invocation(HandlerContext):
             if inspect.isawaitable(result):
                 result = await result
         except (asyncio.CancelledError, SystemExit) as error:
-            if task.cancelling() == cancels:
-                raise RuntimeError(f"the handler raised {type(error).__name__}") from error
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise
+            raise RuntimeError(f"the handler raised {type(error).__name__}") from error
         finally:
             # Even if the handler swallowed the cancellation, or raised something else while it cleaned up.
-            if task.cancelling() > cancels:
-                self._cancelled = True
+            if self._stop.is_set():
                 raise asyncio.CancelledError
         return result
 
@@ -70,7 +72,7 @@ class Invocation(HandlerContext):
         log.error("%s; %s: %s", who, consequence, describe(error), exc_info=trace, extra=self._tags)
 
     async def _send(self, call: Call, send: Send) -> bytes:
-        if self._cancelled:
+        if self._stop.is_set():
             raise asyncio.CancelledError
         return await send(call)
 
@@ -93,7 +95,6 @@ class Invocation(HandlerContext):
         try:
             result, error = await asyncio.shield(ended)
         except asyncio.CancelledError:
-            self._cancelled = True
             for waiting in list(self._waits):
                 waiting.cancel()
             await asyncio.shield(ended)

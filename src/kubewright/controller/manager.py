@@ -96,7 +96,7 @@ class Manager:
                         await self._run_hook(hook)
 
     async def _run_hook(self, hook: Hook) -> Exception | None:
-        invocation = Invocation(self._live, hook)
+        invocation = Invocation(self._live, asyncio.Event(), hook)
         try:
             await invocation._call()
         except Exception as error:

@@ -81,6 +81,9 @@ class WorkQueue(Generic[K]):
             delay = None
             while key in self._waiting:
                 async with self._lock(key), self._slots:
+                    # Thousands of handlers that never wait would otherwise run in one turn of the loop,
+                    # holding up admission and the renewal of the lease.
+                    await asyncio.sleep(0)
                     self._waiting.discard(key)
                     delay = await self._attempt(key)
             if delay is not None and not self._closed:

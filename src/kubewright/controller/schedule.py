@@ -66,7 +66,7 @@ async def run_schedule(
 
 
 async def _run_once(term: Term, schedule: Schedule) -> bool:
-    invocation = Invocation(term.live, schedule)
+    invocation = Invocation(term.live, term.ended, schedule)
     began = time.monotonic()
     try:
         await invocation._call()

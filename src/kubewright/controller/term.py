@@ -27,6 +27,7 @@ class Term:
         self.live = live
         self.subscriptions = Subscriptions(live)
         self.queues: list[tuple[str, WorkQueue[Any]]] = []
+        self.ended = asyncio.Event()
         self._observer = observer
         self._locks = Locks()
 
@@ -59,6 +60,7 @@ class Term:
 
     def end(self) -> list[asyncio.Task[None]]:
         """Cancel every handler. Returns the tasks that have yet to end."""
+        self.ended.set()
         self.subscriptions.end()
         return [task for _, queue in self.queues for task in queue.cancel()]
 

@@ -21,7 +21,7 @@ def start_trigger(
     term: Term, binding: ReconcileBinding, trigger: Trigger, wake: Callable[[Key], None]
 ) -> None:
     async def handle(event: Event) -> bool:
-        invocation = Invocation(term.live, binding, (trigger.filter.kind, key_of(event.latest)))
+        invocation = Invocation(term.live, term.ended, binding, (trigger.filter.kind, key_of(event.latest)))
         keys = []
         try:
             for raw in filter(None, (event.old, event.latest)):

@@ -16,7 +16,7 @@ from kubewright.model.json import clone
 
 def start_watcher(term: Term, binding: WatchBinding) -> None:
     async def handle(event: Event) -> bool:
-        invocation = Invocation(term.live, binding, (binding.filter.kind, key_of(event.latest)))
+        invocation = Invocation(term.live, term.ended, binding, (binding.filter.kind, key_of(event.latest)))
         obj = binding.filter.resource.wrap(clone(event.latest))
         began = time.monotonic()
         try:
