@@ -485,3 +485,14 @@ def test_malformed_objects_are_findings(world, web):
     assert "schema/missing-field" in rules_broken(world)
     with pytest.raises(DefinitionError, match="add_all takes several"):
         web.add([make.namespace("a")])
+
+
+def test_a_reference_among_namesakes_goes_by_namespace(world, web):
+    ours, theirs = (web.add(make.config_map("settings", namespace=name)) for name in ("web", "other"))
+    assert web.ref(ConfigMap, "settings") is ours
+    assert web.ref(ConfigMap, "settings", namespace="other") is theirs
+    world.ref(ConfigMap, "settings")
+    web.ref(ConfigMap, "settings", namespace="third")
+    ambiguous, elsewhere = (finding.message for finding in build(world).findings)
+    assert "is in several namespaces (other, web)" in ambiguous
+    assert "has it in namespace web" in elsewhere

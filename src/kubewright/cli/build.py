@@ -92,6 +92,8 @@ def command(
             result = tree(
                 rendering, f"{world.name}: {sizes} ({_write(rendering, Path(output))})", full=verbose
             )
+    # Spares the collection that Python runs over everything as it exits.
+    gc.freeze()
     if output == "-" or not quiet:
         # As bytes: the output is UTF-8 with LF, whatever the locale or the system.
         click.echo(result.encode(errors="surrogateescape"), nl=False)

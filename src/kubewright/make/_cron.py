@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 from kubewright.make._objects import mistake
+from kubewright.model.spelling import hint
 
 CronField = int | str | Iterable[int | str]
 
@@ -91,10 +93,9 @@ def _term_problem(term: str, field: _Field) -> str | None:
     return f"the step of {term!r} is zero" if match["step"] and not int(match["step"]) else None
 
 
+@cache
 def checked_time_zone(name: str) -> str:
     from zoneinfo import available_timezones
-
-    from kubewright.model.spelling import hint
 
     # Not ZoneInfo(name), which accepts the wrong case where the file system does.
     zones = available_timezones() - {"localtime"}

@@ -29,7 +29,8 @@ def expect_workload(value: object, what: str) -> None:
 
 
 def _path(obj: Resource) -> tuple[str, ...] | None:
-    return _PATHS.get((obj.api_version.rpartition("/")[0], obj.kind))
+    kind = getattr(obj, "__kind__", None)
+    return _PATHS.get((kind.group, kind.kind) if kind else (obj.api_version.rpartition("/")[0], obj.kind))
 
 
 def _template(workload: Resource) -> Json:

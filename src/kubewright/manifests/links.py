@@ -11,6 +11,9 @@ from kubewright.model.source import Location
 from kubewright.model.spelling import hint
 from kubewright.references.identity import Key
 
+# Each hint compares a name with all the others.
+_MAX_HINTS = 20
+
 
 class Unresolved(NamedTuple):
     key: Key
@@ -20,8 +23,7 @@ class Unresolved(NamedTuple):
 
 def link(state: State) -> list[Unresolved]:
     """Complete the objects that were built on a stand-in. Doing it again changes nothing."""
-    if state.references:
-        state.reindex()
+    state.forget_names()
     unresolved = []
     # Services last: one may itself be waiting for its workload's selector and ports.
     for stand_in in sorted(state.references, key=lambda obj: obj.kind == "Service"):
@@ -33,7 +35,9 @@ def link(state: State) -> list[Unresolved]:
                 Unresolved(key, origin(stand_in), f"is in several namespaces ({homes}); name one")
             )
         elif not found:
-            unresolved.append(Unresolved(key, origin(stand_in), _why_absent(state, key)))
+            unresolved.append(
+                Unresolved(key, origin(stand_in), _why_absent(state, key, len(unresolved) < _MAX_HINTS))
+            )
         elif stub and stub.waiting:
             target: Resource = found[0]
             for fill in stub.waiting:
@@ -42,10 +46,10 @@ def link(state: State) -> list[Unresolved]:
     return unresolved
 
 
-def _why_absent(state: State, key: Key) -> str:
-    for other in state.named.get((key.group, key.kind, key.name), ()):
-        return f"is referred to, but the world has it in namespace {other.namespace}"
-    names = [name for group, kind, name in state.named if (group, kind) == key[:2]]
+def _why_absent(state: State, key: Key, with_hint: bool) -> str:
+    for namespace in state.named().get((key.group, key.kind, key.name), ()):
+        return f"is referred to, but the world has it in namespace {namespace}"
+    names = [name for group, kind, name in state.named() if (group, kind) == key[:2]] if with_hint else []
     return (
         f"is referred to but never added; add it, or declare it with world.external().{hint(key.name, names)}"
     )

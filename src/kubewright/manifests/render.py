@@ -130,21 +130,21 @@ def render(world: World) -> Rendering:
     """Inherit, run hooks, hash config and sort. Raises DefinitionError for `after=` that cannot be met."""
     state = world._state
     unresolved = link(state)
+    scopes = _scopes(state)
     state.rendering = True
     try:
-        items = list(_finished(state))
+        items = list(_finished(state, scopes))
     finally:
         state.rendering = False
     if state.restart_on_change:
         _hash_config(items)
-    defined = _scopes(state)
     return Rendering(
         state,
         items=_in_order(state, [item for item in items if item.member.write]),
         unwritten=[item.document for item in items if not item.member.write],
         externals=[_external(stand_in) for stand_in in state.externals],
         unresolved=unresolved,
-        unplaced=[item for item in items if item.member.placed and item.key[:2] not in defined],
+        unplaced=[item for item in items if item.member.placed and item.key[:2] not in scopes],
         notes=list(dict.fromkeys(state.notes)),
     )
 
@@ -156,12 +156,13 @@ def _defines(raw: Json) -> tuple[str, str]:
 
 def _scopes(state: State) -> dict[tuple[str, str], str]:
     """The scope of each kind that a CRD of the world defines."""
-    definitions = [peek(obj) for name, found in state.named.items() if name[:2] == _CRD for obj in found]
+    raws = (peek(member.obj) for member in state.members)
+    definitions = [raw for raw in raws if raw.get("kind") == _CRD[1] and identify(raw)[:2] == _CRD]
     return {_defines(raw): text(mapping(raw, "spec"), "scope") for raw in definitions}
 
 
-def _finished(state: State) -> Iterator[Item]:
-    scopes, passed_down = _scopes(state), cache(inherited)
+def _finished(state: State, scopes: dict[tuple[str, str], str]) -> Iterator[Item]:
+    passed_down = cache(inherited)
     provenance = Provenance(state) if state.provenance else None
     for member in state.members:
         raw = _complete(member, scopes, passed_down(member.level))

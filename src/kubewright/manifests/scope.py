@@ -171,7 +171,6 @@ class Section(Scope):
             location = origin(obj) or caller()
             member = Member(obj, level, location, write and level.write, after, placed and scope is None)
             self._state.members.append(member)
-            self._state.index(obj)
         return obj
 
     def add_all(self, objects: Iterable[R], *, write: bool = True, after: Sequence[Resource] = ()) -> list[R]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from kubewright.api._catalog import is_namespaced
@@ -13,6 +14,7 @@ from kubewright.model.view import peek
 from kubewright.references.identity import Key
 
 Stage = Literal["add", "build", "write"]
+Name = tuple[str, str, str]
 
 
 @dataclass(eq=False, slots=True)
@@ -56,33 +58,39 @@ class State:
     kustomization: bool
     files: dict[str, tuple[Level, Location]] = field(default_factory=dict)
     members: list[Member] = field(default_factory=list)
-    named: dict[tuple[str, str, str], list[Resource]] = field(default_factory=dict)
     externals: list[Resource] = field(default_factory=list)
     references: list[Resource] = field(default_factory=list)
     notes: list[tuple[Location, str]] = field(default_factory=list)
     rendering: bool = False
+    _named: dict[Name, dict[str | None, list[Resource]]] = field(default_factory=dict)
+    _indexed: tuple[int, int] = (0, 0)
+
+    def named(self) -> dict[Name, dict[str | None, list[Resource]]]:
+        """Added and external objects by name and namespace. Filled on demand, as many worlds never ask."""
+        members, externals = self._indexed
+        for obj in (*(member.obj for member in self.members[members:]), *self.externals[externals:]):
+            key = key_of(obj)
+            self._named.setdefault((key.group, key.kind, key.name), {}).setdefault(key.namespace, []).append(
+                obj
+            )
+        self._indexed = (len(self.members), len(self.externals))
+        return self._named
+
+    def forget_names(self) -> None:
+        """Make `named` see objects that were renamed."""
+        self._named, self._indexed = {}, (0, 0)
 
     def find(self, key: Key) -> list[Resource]:
         """The added and external objects that `key` may mean. With no namespace, it means any."""
-        namesakes = [
-            obj for obj in self.named.get((key.group, key.kind, key.name), []) if obj.name == key.name
-        ]
-        exact = [obj for obj in namesakes if obj.namespace == key.namespace]
-        return exact or [obj for obj in namesakes if None in (obj.namespace, key.namespace)]
-
-    def reindex(self) -> None:
-        """Catch up with objects that were renamed after they were added."""
-        self.named.clear()
-        for obj in (*(member.obj for member in self.members), *self.externals):
-            self.index(obj)
-
-    def index(self, obj: Resource) -> None:
-        key = key_of(obj)
-        self.named.setdefault((key.group, key.kind, key.name), []).append(obj)
+        homes = self.named().get((key.group, key.kind, key.name), {})
+        found = homes.get(key.namespace) or (homes.get(None, []) if key.namespace else chain(*homes.values()))
+        return [obj for obj in found if key_of(obj).name == key.name]
 
 
 def key_of(obj: Resource) -> Key:
-    return Key(str(obj.api_version).rpartition("/")[0], str(obj.kind), obj.namespace, str(obj.name))
+    """Also of an object that is malformed, or leaves its type to its class."""
+    group = str(obj.api_version).rpartition("/")[0]
+    return Key(group, str(obj.kind), obj.namespace and str(obj.namespace), str(obj.name))
 
 
 def known_scope(obj: Resource) -> bool | None:

@@ -95,7 +95,6 @@ class World(Scope):
             stand_in.raw["spec"] = {"ports": declared_ports(ports)}
         mark_stub(stand_in, Stub(waiting=None))
         self._state.externals.append(stand_in)
-        self._state.index(stand_in)
         return stand_in
 
     def on_write(self, hook: TextHook) -> TextHook:
