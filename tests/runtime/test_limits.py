@@ -147,15 +147,13 @@ async def test_nothing_is_kept_from_one_request_or_connection_to_the_next(harnes
     assert await objects_after(range(160, 660)) - before < 250
 
 
-async def test_a_prefix_and_a_client_ca_guard_reviews_but_not_probes(harness):
+async def test_a_client_ca_guards_reviews_but_not_probes(harness):
     authority = certificates.authority("test")
     serving = certificates.issue(authority, ["127.0.0.1"])
     await harness.start(
         certificates=FixedCertificate(serving.certificate, serving.key),
         client_ca=authority.certificate.decode(),
-        prefix="/hidden",
     )
     tls = ssl.create_default_context(cadata=authority.certificate.decode())
     assert await harness.status(PROBE, tls) == 200
-    assert await harness.status(post(review()), tls) == 404
-    assert await harness.status(post(review(), "/hidden/mutate"), tls) == 403
+    assert await harness.status(post(review()), tls) == 403

@@ -67,9 +67,11 @@ class Display:
             yield self._paint(f"{sign} {_field_path(operation.get('path', ''))}{value}", colour)
 
     def _message(self, entry: Mapping[str, Any]) -> Iterator[str]:
-        handler = f"{entry['handler']}: " if entry.get("handler") else ""
+        message, handler = str(entry.get("message", "")), str(entry.get("handler") or "")
+        if handler not in message:
+            message = f"{handler}: {message}"
         extras = "".join(f"  {key}={value}" for key, value in entry.items() if key not in _UNSHOWN and value)
-        yield self._paint(f"{handler}{entry.get('message', '')}") + self._paint(extras, "bright_black")
+        yield self._paint(message) + self._paint(extras, "bright_black")
         if entry.get("exception"):
             yield self._paint(entry["exception"])
 

@@ -41,7 +41,6 @@ class Settings:
 
     certificates: without any, it speaks plain HTTP.
     client_ca: PEM. If given, only a client with a certificate from it gets a review answered.
-    prefix: goes before `/mutate` and `/validate`. It is never logged, so it may be a secret.
     reviewers: further paths that answer reviews.
     """
 
@@ -50,7 +49,6 @@ class Settings:
     elect: bool = True
     certificates: CertificateSource | None = None
     client_ca: str | None = None
-    prefix: str = field(default="", repr=False)
     reviewers: Mapping[str, Reviewer] = field(default_factory=dict)
 
 
@@ -73,7 +71,7 @@ class Service:
         self._warm = self._manager is None
         self._identity = Identity(settings.client_ca) if settings.certificates else None
         phases: tuple[Phase, ...] = () if settings.role == "controller" else ("mutate", "validate")
-        reviewers = {f"{settings.prefix}/{phase}": partial(self._review, phase) for phase in phases}
+        reviewers = {f"/{phase}": partial(self._review, phase) for phase in phases}
         pages = {
             "/healthz": lambda: (200, "ok\n"),
             "/readyz": self._readiness,
