@@ -2,6 +2,7 @@
 
 - A block with `title="name"` is saved as that file.
 - A `python` block is run as a program, and a `sh` block by the shell, against a test cluster.
+  A `cd` holds for the rest of the page.
 - A `console` block needs a registry or never ends, so only its commands and flags are checked.
 """
 
@@ -57,13 +58,13 @@ def shell_environment(request, script):
 
 @each_page
 def test_code_blocks_run(page, tmp_path, request):
-    text = page.read_text()
+    text, folder, record = page.read_text(), tmp_path, tmp_path / ".folder"
     for match in FENCE.finditer(text):
         indent, language, title, body = match.groups()
         body = re.sub(f"(?m)^{indent}", "", body)
         line = text.count("\n", 0, match.start()) + 1
         assert language, f"{page.name}:{line}: the block names no language"
-        file = tmp_path / (title or f"block_{line}.{'py' if language == 'python' else 'txt'}")
+        file = folder / (title or f"block_{line}.{'py' if language == 'python' else 'txt'}")
         if title or language == "python":
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(body)
@@ -74,8 +75,9 @@ def test_code_blocks_run(page, tmp_path, request):
             assert parse(body, page.name)
         elif language in ("python", "sh"):
             if language == "sh":
+                script = f"trap 'pwd >{record}' EXIT\n{body}"
                 command, environment = (
-                    ["bash", "-eo", "pipefail", "-c", body],
+                    ["bash", "-eo", "pipefail", "-c", script],
                     shell_environment(request, body),
                 )
             elif re.search(r"(?m)^(async )?def test_", body) and "_cluster" not in body:
@@ -85,13 +87,14 @@ def test_code_blocks_run(page, tmp_path, request):
                 command, environment = [sys.executable, "-W", "error", "-c", program, file], None
             result = subprocess.run(
                 command,
-                cwd=tmp_path,
+                cwd=folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
             )
             assert result.returncode == 0, f"{page.name}:{line}\n{result.stdout}{result.stderr}"
+            folder = Path(record.read_text().strip()) if record.exists() else folder
 
 
 @each_page

@@ -3,8 +3,9 @@
 Names are imported on first use, so a program that builds manifests never loads a server or a client.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from kubewright._lazy import exports as _exports
 
 if TYPE_CHECKING:
     from kubewright import make
@@ -78,41 +79,29 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
-    "api._workloads": ("containers", "pod_spec"),
-    "capability.capability": ("Capability",),
-    "capability.events": ("Requeue", "WatchEvent"),
-    "capability.module": ("Module",),
-    "capability.protocols": ("Cache", "Context", "Store"),
-    "capability.request": ("MutateRequest", "Request", "User", "ValidateRequest", "Verdict"),
-    "capability.selector": ("Selector", "Watch"),
-    "client.client": ("Client",),
-    "client.connect": ("connect",),
-    "client.events": ("record_event",),
-    "client.fetch": ("FetchResponse", "fetch"),
-    "client.owners": ("owner_reference",),
-    "manifests.scope": ("File", "Section"),
-    "manifests.world": ("World",),
-    "model.collections": ("ListView", "MapView"),
-    "model.custom": ("Column", "CustomResource", "Status"),
-    "model.declare": ("Field", "ListOf", "MapOf", "optional"),
-    "model.images": ("Image",),
-    "model.names": ("safe_name",),
-    "model.quantity": ("Quantity",),
-    "model.resource": ("Kind", "Object", "Resource", "kind"),
-    "model.view": ("Model",),
+    "api._workloads": "containers pod_spec",
+    "capability.capability": "Capability",
+    "capability.events": "Requeue WatchEvent",
+    "capability.module": "Module",
+    "capability.protocols": "Cache Context Store",
+    "capability.request": "MutateRequest Request User ValidateRequest Verdict",
+    "capability.selector": "Selector Watch",
+    "client.client": "Client",
+    "client.connect": "connect",
+    "client.events": "record_event",
+    "client.fetch": "FetchResponse fetch",
+    "client.owners": "owner_reference",
+    "manifests.scope": "File Section",
+    "manifests.world": "World",
+    "model.collections": "ListView MapView",
+    "model.custom": "Column CustomResource Status",
+    "model.declare": "Field ListOf MapOf optional",
+    "model.images": "Image",
+    "model.names": "safe_name",
+    "model.quantity": "Quantity",
+    "model.resource": "Kind Object Resource kind",
+    "model.view": "Model",
 }
 
-# Hidden from type checkers, which would otherwise accept any misspelt name.
 if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        if name == "make":
-            return import_module("kubewright.make")
-        for module, names in _NAMES_BY_MODULE.items():
-            if name in names:
-                value = globals()[name] = getattr(import_module(f"kubewright.{module}"), name)
-                return value
-        raise AttributeError(f"module 'kubewright' has no attribute {name!r}")
-
-    def __dir__():
-        return __all__
+    __getattr__, __dir__ = _exports(__name__, _NAMES_BY_MODULE)

@@ -31,7 +31,7 @@ def proxy_for(url: str, configured: str = "") -> str | None:
         # The URL is not shown, since it may hold a password.
         raise InputError(f"{setting} must be an http://, https:// or socks5:// URL")
     if parts.scheme == "socks5" and not find_spec("aiohttp_socks"):
-        raise InputError(f"{setting} is a SOCKS proxy, which needs an extra: pip install 'kubewright[socks]'")
+        raise InputError(f"{setting} is a SOCKS proxy, which needs the package aiohttp-socks")
     return proxy
 
 

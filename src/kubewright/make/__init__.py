@@ -5,8 +5,9 @@ to another. A wrong key, port or kind raises DefinitionError on the calling line
 `labels=` and `annotations=`, and `namespace=` if the kind has one. Any other field is set on the result.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from kubewright._lazy import exports as _exports
 
 if TYPE_CHECKING:
     from kubewright.make._config import all_keys, config_map, field, key, registry_secret, secret
@@ -97,7 +98,7 @@ __all__ = [
 ]
 
 # Loaded on first use, since each module brings in its own API groups.
-_MODULES = {
+_NAMES_BY_MODULE = {
     "_config": "all_keys config_map field key registry_secret secret",
     "_container": "container",
     "_cron": "cron",
@@ -116,13 +117,4 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        for module, names in _MODULES.items():
-            if name in names.split():
-                builder = globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
-                return builder
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__():
-        return __all__
+    __getattr__, __dir__ = _exports(__name__, _NAMES_BY_MODULE)

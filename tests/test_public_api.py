@@ -1,0 +1,89 @@
+"""The public surface is permanent: a name may be added here, and never taken away."""
+
+import importlib
+import pkgutil
+import runpy
+import subprocess
+import sys
+
+import pytest
+
+import kubewright.api
+from tests.support.cli import ROOT
+
+PUBLIC = {
+    "kubewright": """
+        Cache Capability Client Column Context CustomResource FetchResponse Field File Image Kind ListOf
+        ListView MapOf MapView Model Module MutateRequest Object Quantity Request Requeue Resource Section
+        Selector Status Store User ValidateRequest Verdict Watch WatchEvent World connect containers fetch
+        kind make optional owner_reference pod_spec record_event safe_name
+    """,
+    "kubewright.make": """
+        address all_keys as_json as_yaml cluster_role cluster_role_binding config_map container cron
+        cron_job daemon_set deployment empty_dir environ exec_probe external_name_service field folder
+        group grpc_probe headless_service horizontal_pod_autoscaler host_path hostname http_probe
+        http_route image ingress job key mount namespace network_policy options persistent_volume
+        persistent_volume_claim pod pod_disruption_budget port read registry_secret role role_binding
+        route_rule rule secret service service_account stateful_set tcp_probe user
+    """,
+    "kubewright.policies": """
+        allowed_registries no_external_ips no_floating_tags no_node_ports pod_security required_labels
+        required_resources restricted_defaults
+    """,
+    "kubewright.testing": """
+        Admitted Cluster Reconciled admit assert_idempotent assert_snapshot reconcile
+    """,
+    "kubewright.errors": """
+        AlreadyExists ApiError BadRequest ClusterError Conflict DefinitionError FetchError Forbidden Gone
+        InputError Invalid KubewrightError NotFound ReadOnlyError ServerError TooManyRequests Unauthorized
+        Unreachable
+    """,
+    "kubewright.api.declare": """
+        Bytes BytesMap Column CustomResource Field Given ListOf MapOf Model Nested QuantityValue Value
+        field
+    """,
+}
+API_MODULES = """
+    admissionregistration_v1 apiextensions_v1 apiregistration_v1 apps_v1 authentication_v1
+    authorization_v1 autoscaling_v1 autoscaling_v2 batch_v1 certificates_v1 coordination_v1 core_v1
+    declare discovery_v1 events_v1 flowcontrol_v1 gateway_v1 meta_v1 networking_v1 node_v1 policy_v1
+    rbac_v1 resource_v1 scheduling_v1 storage_v1
+"""
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_public_names(name):
+    module = importlib.import_module(name)
+    assert sorted(module.__all__) == sorted(PUBLIC[name].split())
+    assert all(getattr(module, public) is not None for public in module.__all__)
+    assert not hasattr(module, "no_such_name")
+
+
+def test_the_api_modules():
+    found = [module.name for module in pkgutil.iter_modules(kubewright.api.__path__)]
+    assert [name for name in found if not name.startswith("_")] == API_MODULES.split()
+
+
+@pytest.mark.parametrize("page", ["api.md", "cli.md"])
+def test_the_reference_shows_every_argument_and_flag(page):
+    written = runpy.run_path(str(ROOT / "scripts" / "generate_reference.py"))["PAGES"][page]()
+    assert written == (ROOT / "docs" / page).read_text(), (
+        "run scripts/generate_reference.py, and read the diff"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "also_unloaded"),
+    [
+        (["--help"], {"kubewright.api", "kubewright.model.view", "yaml"}),
+        (["build", str(ROOT / "examples" / "shop" / "shop.py"), "-o", "-"], set()),
+    ],
+)
+def test_heavy_libraries_stay_unloaded(arguments, also_unloaded):
+    program = "import sys, kubewright.cli as c; c.main(standalone_mode=False); print(*sys.modules)"
+    output = subprocess.run(
+        [sys.executable, "-c", program, *arguments], capture_output=True, text=True, check=True
+    )
+    loaded = set(output.stdout.splitlines()[-1].split())
+    assert "click" in loaded
+    assert not loaded & ({"aiohttp", "asyncio", "cryptography", "prometheus_client", "rich"} | also_unloaded)
