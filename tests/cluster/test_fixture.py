@@ -1,5 +1,6 @@
 """The plugin's `local_cluster`, and with it the sessions that `dev` runs."""
 
+import json
 import runpy
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 from kubewright import Capability, CustomResource, Model, Module, make
 from kubewright.api.core_v1 import ConfigMap, Namespace, Pod, Secret
 from kubewright.errors import Forbidden, KubewrightError
+from kubewright.runtime import server
 from kubewright.testing.cluster import opened
 from tests.support.cli import ROOT
 
@@ -114,3 +116,19 @@ def test_the_plugin_is_cheap_to_import():
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert loaded == ["kubewright", "kubewright.testing", "kubewright.testing.plugin"]
+
+
+def test_the_api_server_retries_a_review_that_was_shed(local_cluster, hardening, monkeypatch):
+    local_cluster.run(hardening)
+    limit, shed = server.MAX_REVIEWS, []
+
+    def shed_once(self, status, reason, message):
+        self.status, self.reason, self.message = status, reason, message
+        shed.append(status)
+        server.MAX_REVIEWS = limit
+
+    monkeypatch.setattr(server, "MAX_REVIEWS", 0)
+    monkeypatch.setattr(server._Refused, "__init__", shed_once)
+    pod = make.pod("web", containers=[make.container("web", image="example.com/web:1")])
+    assert "pod/web created" in local_cluster.kubectl("create", "-f-", input=json.dumps(pod.raw))
+    assert shed == [429]
