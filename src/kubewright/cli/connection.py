@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from kubewright.errors import KubewrightError
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -20,3 +22,17 @@ def connection_options(command: F) -> F:
     )
     context = click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
     return kubeconfig(context(command))
+
+
+def confirm(plan: str, yes: bool) -> None:
+    """Say what is about to change in which cluster, and go on only if the user agrees or said `--yes`."""
+    click.echo(plan, err=True)
+    if yes:
+        return
+    try:
+        agreed = click.confirm("Go on?", err=True)
+    except click.Abort:
+        agreed = False
+        click.echo(err=True)
+    if not agreed:
+        raise KubewrightError("nothing was changed. To go on without being asked, pass --yes")

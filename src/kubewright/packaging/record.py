@@ -37,7 +37,6 @@ class Record(msgspec.Struct, frozen=True, rename="camel"):
     description: str = ""
     certificates: Literal["self", "cert-manager", "secret"] = "self"
     tls_secret: str = ""
-    secret_path: bool = False
     kinds: tuple[KindName, ...] = ()
     finalized: tuple[KindName, ...] = ()
     finalizers: tuple[str, ...] = ()

@@ -1,0 +1,82 @@
+"""`kubewright undeploy`."""
+
+from __future__ import annotations
+
+import click
+
+from kubewright.cli.connection import confirm, connection_options
+from kubewright.cli.packing import say
+from kubewright.cli.target import load, project_settings
+from kubewright.errors import InputError
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--purge", is_flag=True, help="Also delete its CRDs with all their objects, and its store.")
+@click.option("--release-finalizers", is_flag=True, help="Take its finalizers off objects, with no clean-up.")
+@connection_options
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before changing the cluster.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86400),
+    default=120,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for the Pods to stop.",
+)
+def command(
+    name: str | None,
+    purge: bool,
+    release_finalizers: bool,
+    kubeconfig: str | None,
+    context: str | None,
+    yes: bool,
+    timeout: float,
+) -> None:
+    """Remove a module from a cluster, webhooks first. Its CRDs and its store stay unless --purge.
+
+    NAME is as `kubewright list` shows it. A TARGET does too, and the default is the project's module.
+
+    \b
+    Examples:
+      kubewright undeploy shop-policy --context staging
+      kubewright undeploy webapp --purge --release-finalizers --yes
+    """
+    import asyncio
+
+    from kubewright.client.connect import client_for
+    from kubewright.client.kubeconfig import load as load_config
+    from kubewright.packaging.inventory import listing
+    from kubewright.packaging.undeploy import Removal
+
+    module = _name(name)
+    config = load_config(kubeconfig, context)
+    with asyncio.Runner() as runner:
+        client = client_for(config)
+        try:
+            removal = Removal(client, module, say)
+            runner.run(removal.plan(purge=purge, release=release_finalizers))
+            warning = f"This removes {module} from the cluster {config.context} ({config.server})."
+            if purge:
+                whole = listing([obj for obj in removal.data if obj.kind != "Secret"])
+                warning += (
+                    f"\nIt deletes the store for good{f', and {whole} with all in them' * bool(whole)}."
+                )
+            confirm(warning, yes)
+            runner.run(removal.run(timeout))
+        finally:
+            runner.run(client.close())
+    say(f"Undeployed {module}{'' if purge else '. Its namespace, and any CRDs and store, are kept'}")
+
+
+def _name(given: str | None) -> str:
+    from kubewright.capability.module import Module
+    from kubewright.model.names import dns_label_problem
+
+    if given is None and project_settings() is None:
+        raise InputError("name the module to remove; `kubewright list` shows them")
+    if given is not None and not set(given) & {".", ":"}:
+        if reason := dns_label_problem(given):
+            raise InputError(f"{given!r} is not the name of a module: it {reason}")
+        return given
+    return load(given, Module, "module").name

@@ -1,0 +1,209 @@
+"""A module's deployment as a World, built and checked like anybody's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from kubewright import make
+from kubewright.admission.rollout import parse_overrides
+from kubewright.admission.webhooks import configurations
+from kubewright.api._catalog import find_kind
+from kubewright.api.apps_v1 import Deployment
+from kubewright.api.core_v1 import Service, ServiceAccount
+from kubewright.api.networking_v1 import NetworkPolicy
+from kubewright.build.run import build
+from kubewright.capability import marks
+from kubewright.capability.binding import FinalizeBinding
+from kubewright.capability.module import Module, admits, controls, declared, installed_name
+from kubewright.capability.permissions import rbac
+from kubewright.check.finding import Finding
+from kubewright.codegen.crd import definitions
+from kubewright.errors import InputError
+from kubewright.manifests.scope import File
+from kubewright.manifests.world import World
+from kubewright.model.json import clone
+from kubewright.model.resource import Resource, kind
+from kubewright.packaging import record, tls, workloads
+from kubewright.packaging.names import MODULE_LABEL, PACKAGE_LABEL, ROLE_LABEL, Role
+from kubewright.packaging.values import Json, Values
+from kubewright.packaging.workloads import PORTS, Launch
+from kubewright.references.finder import references
+from kubewright.references.identity import identify
+
+Hook = Callable[[World], object]
+
+_ServiceMonitor = kind(
+    "monitoring.coreos.com/v1", "ServiceMonitor", plural="servicemonitors", namespaced=True
+)
+# Removing these would remove the users' objects and the store.
+_KEPT = ("Namespace", "CustomResourceDefinition")
+
+
+class Recipe(NamedTuple):
+    """All that makes a package, but for its values. `extras` are objects that `launch` mounts."""
+
+    module: Module
+    launch: Launch
+    extras: tuple[Resource, ...] = ()
+    hook: Hook | None = None
+
+
+def roles(module: Module) -> list[Role]:
+    wanted: dict[Role, bool] = {"admission": admits(module), "controller": controls(module)}
+    return [role for role, needed in wanted.items() if needed]
+
+
+def assemble(recipe: Recipe, values: Values) -> tuple[list[Json], list[Finding]]:
+    """The package's objects in the order to apply them, and what our checks say of them."""
+    rendering, findings = build(_world(recipe, values))
+    # The lines are ours, or the values', and would not help.
+    return [item.raw for item in rendering.items], [each._replace(location=None) for each in findings]
+
+
+def _world(recipe: Recipe, values: Values) -> World:
+    module = recipe.module
+    if not roles(module):
+        raise InputError(f"the module {module.name} has no handlers, so there is nothing to deploy")
+    parse_overrides(module, values.overrides)
+    world = World(installed_name(module), namespace=module.namespace)
+    file = world.file("manifests.yaml")
+    if values.create_namespace:
+        # A namespace with a name of the user's choice may hold Pods that are not ours to restrict.
+        own = module.namespace == installed_name(module)
+        level = {"pod-security.kubernetes.io/enforce": "restricted"} if own else {}
+        file.add(make.namespace(module.namespace, labels=values.namespace_labels | level))
+    file.add_all(definitions(module.crds))
+    file.add_all(type(obj).wrap(clone(obj.raw)) for obj in recipe.extras)
+    tls_secret = _admission(file, recipe, values) if admits(module) else ""
+    if controls(module):
+        _role(file, module, "controller", values, recipe.launch, tls_secret)
+    if values.network_policy.enabled:
+        file.add(_network_policy(module, values))
+    _declare_externals(world)
+    stored = file.add(_record(world, module, values, tls_secret).config_map())
+    if recipe.hook:
+        recipe.hook(world)
+        _record(world, module, values, tls_secret).write_to(stored)
+
+    @world.on_build
+    def mark(obj: Resource) -> None:
+        metadata = obj.metadata
+        metadata.labels = values.labels | dict(metadata.labels) | {PACKAGE_LABEL: module.name}
+        kept = {"helm.sh/resource-policy": "keep"} if obj.kind in _KEPT else {}
+        if annotations := values.annotations | dict(metadata.annotations) | kept:
+            metadata.annotations = annotations
+
+    return world
+
+
+def _admission(file: File, recipe: Recipe, values: Values) -> str:
+    """Add the admission replicas and their webhooks, and return the name of their certificate's Secret."""
+    module, launch = recipe.module, recipe.launch
+    name = installed_name(module)
+    secured = tls.arrange(module, values.certificates, f"{name}-admission")
+    file.add_all(secured.objects)
+    launch = launch._replace(
+        arguments=[*secured.arguments, *launch.arguments], mounts={**launch.mounts, **secured.mounts}
+    )
+    replicas = _role(file, module, "admission", values, launch, secured.secret)
+    budget = file.add(make.pod_disruption_budget(replicas.name, replicas, max_unavailable=1))
+    budget.spec.unhealthy_pod_eviction_policy = "AlwaysAllow"
+    if (scaling := values.autoscaling).enabled:
+        file.add(
+            make.horizontal_pod_autoscaler(
+                replicas.name,
+                replicas,
+                min_replicas=scaling.min_replicas,
+                max_replicas=scaling.max_replicas,
+                cpu=f"{scaling.cpu_utilization}%",
+            )
+        )
+    for configuration in configurations(module, service=(module.namespace, name, 443)):
+        configuration.metadata.annotations.update(secured.annotations)
+        file.add(configuration)
+    return secured.secret
+
+
+def _role(file: File, module: Module, role: Role, values: Values, launch: Launch, secret: str) -> Deployment:
+    name = f"{installed_name(module)}-{role}"
+    account, *_ = file.add_all(rbac(module, service_account=name, controllers=role == "controller"))
+    assert isinstance(account, ServiceAccount)
+    replicas = file.add(workloads.deployment(module, role, values, launch, account))
+    scheme, port = PORTS[role]
+    service = make.service(
+        installed_name(module) if role == "admission" else name,
+        replicas,
+        ports={scheme: 443 if role == "admission" else port},
+        labels={MODULE_LABEL: module.name, ROLE_LABEL: role},
+    )
+    file.add(service)
+    if values.service_monitor.enabled:
+        file.add(_service_monitor(module, role, service, values, secret))
+    return replicas
+
+
+def _service_monitor(module: Module, role: Role, service: Service, values: Values, secret: str) -> Resource:
+    scheme = PORTS[role][0]
+    endpoint: Json = {"port": scheme, "scheme": scheme, "path": "/metrics"}
+    if scheme == "https":
+        endpoint["tlsConfig"] = {
+            "serverName": tls.server_name(module),
+            "ca": {"secret": {"name": secret, "key": "ca.crt"}},
+        }
+    monitor = _ServiceMonitor(name=f"{installed_name(module)}-{role}")
+    monitor.metadata.labels.update(values.service_monitor.labels)
+    monitor.raw["spec"] = {
+        "selector": {"matchLabels": dict(service.metadata.labels)},
+        "endpoints": [endpoint],
+    }
+    return monitor
+
+
+def _network_policy(module: Module, values: Values) -> NetworkPolicy:
+    rule: Json = {"ports": [{"port": PORTS[role][1], "protocol": "TCP"} for role in roles(module)]}
+    if values.network_policy.peers:
+        rule["from"] = clone(values.network_policy.peers)
+    policy = NetworkPolicy(name=installed_name(module))
+    policy.raw["spec"] = {
+        "podSelector": {"matchLabels": {MODULE_LABEL: module.name}},
+        "policyTypes": ["Ingress"],
+        "ingress": [rule],
+    }
+    return policy
+
+
+def _declare_externals(world: World) -> None:
+    """What the values name, such as a pull secret, is the cluster's to have."""
+    present = {identify(obj.raw) for obj in world.objects()}
+    for replicas in world.objects(Deployment):
+        for reference in references(replicas.raw, identify(replicas.raw)):
+            target = reference.target
+            cls = find_kind(f"{target.group}/v1".lstrip("/"), target.kind)
+            if cls and target not in present:
+                present.add(target)
+                world.external(cls, target.name, namespace=target.namespace)
+
+
+def _record(world: World, module: Module, values: Values, tls_secret: str) -> record.Record:
+    finalizers = declared(module, FinalizeBinding)
+    # The same whichever are enabled, so that the chart can switch them without touching the record.
+    optional = [
+        ("v1", "Namespace"),
+        ("v1", "ConfigMap"),
+        ("autoscaling/v2", "HorizontalPodAutoscaler"),
+        ("networking.k8s.io/v1", "NetworkPolicy"),
+        ("monitoring.coreos.com/v1", "ServiceMonitor"),
+    ]
+    kinds = record.distinct(optional, ((obj.api_version, obj.kind) for obj in world.objects()))
+    return record.Record(
+        name=module.name,
+        namespace=module.namespace,
+        version=module.version,
+        description=module.description,
+        certificates=values.certificates.source,
+        tls_secret=tls_secret,
+        kinds=tuple(each for each in kinds if each[1] not in _KEPT),
+        finalized=record.distinct((b.filter.kind.api_version, b.filter.kind.kind) for b in finalizers),
+        finalizers=tuple(sorted(marks.finalizer_name(module, binding.id) for binding in finalizers)),
+    )

@@ -1,0 +1,160 @@
+"""The image: a base with Python, a layer of dependencies and a layer of code, by Docker or by crane."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import marshal
+import re
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from kubewright.errors import InputError, KubewrightError
+from kubewright.model.images import Image
+from kubewright.packaging import archive
+from kubewright.packaging.dependencies import Dependency, Platform, closure
+from kubewright.packaging.workloads import USER
+
+LIBRARY = "/opt/kubewright/lib"
+CODE = "/app"
+# With -P, a project's secrets.py or queue.py cannot stand in for the library's.
+ENTRYPOINT = ("python3", "-P", "-m", "kubewright")
+
+_UNCHECKED_HASH = (1).to_bytes(4, "little")
+
+
+def default_base() -> str:
+    return f"python:{Platform().version}-slim"
+
+
+def context(base: str, requirements: Sequence[Requirement], code: Mapping[str, bytes]) -> dict[str, bytes]:
+    """A Dockerfile and the files that it reads. With no `code`, it makes a runtime image."""
+    needed = closure(requirements, Platform())
+    local = {name: data for each in needed if not each.on_index for name, data in each.files().items()}
+    pins = "".join(f"{each.requirement}\n" for each in needed if each.on_index)
+    steps = [
+        f"ARG BASE={base}",
+        "FROM ${BASE}",
+        "COPY image/requirements.txt /opt/kubewright/",
+        f"RUN python3 -m pip install --no-cache-dir --no-deps --target {LIBRARY} \\",
+        "    -r /opt/kubewright/requirements.txt",
+        "# What came from no package index, such as Kubewright, is copied as it was installed.",
+        "ADD image/installed.tar.gz /",
+        f"RUN python3 -m compileall -q {LIBRARY} || true",
+        *(["ADD image/code.tar.gz /", f"WORKDIR {CODE}"] if code else []),
+        f"ENV PYTHONPATH={LIBRARY}",
+        f"USER {USER}:{USER}",
+        f"ENTRYPOINT {json.dumps(ENTRYPOINT)}",
+    ]
+    return {
+        "Dockerfile": "\n".join([*steps, ""]).encode(),
+        "image/requirements.txt": pins.encode(),
+        "image/installed.tar.gz": archive.pack(local, under=LIBRARY),
+    } | ({"image/code.tar.gz": archive.pack(code, under=CODE)} if code else {})
+
+
+def push(
+    crane: Path,
+    image: Image,
+    base: str,
+    platform: str,
+    requirements: Sequence[Requirement],
+    code: Mapping[str, bytes],
+    say: Callable[[str], None],
+) -> Image:
+    """Push `image`, and return it pinned to its digest."""
+    if image.digest:
+        raise InputError(f"cannot push to {image}, since a digest comes of the push; name a tag")
+    config = _run(f"read the base image {base}", crane, "config", f"--platform={platform}", base)
+    target = _platform_of(base, json.loads(config))
+    say(f"Packing for Python {target.version} on linux/{target.architecture}")
+    with tempfile.TemporaryDirectory() as scratch:
+        library = _library(closure(requirements, target), target, Path(scratch, "wheels"))
+        options = [f"--env=PYTHONPATH={LIBRARY}", f"--user={USER}:{USER}"]
+        options += [f"--entrypoint={','.join(ENTRYPOINT)}", *[f"--workdir={CODE}"] * bool(code)]
+        for number, (folder, files) in enumerate({LIBRARY: library, CODE: code}.items()):
+            if files:
+                layer = Path(scratch, f"{number}.tar.gz")
+                compiled = _bytecode(files, folder) if target.python == sys.version_info[:2] else {}
+                layer.write_bytes(archive.pack({**files, **compiled}, under=folder, level=3))
+                options.append(f"--append={layer}")
+        say(f"Pushing {image}")
+        pushed = _run(
+            f"push {image}", crane, "mutate", f"--platform={platform}", f"--tag={image}", *options, base
+        )
+    return image.with_digest(pushed.strip().rpartition("@")[2])
+
+
+def _platform_of(base: str, config: dict[str, object]) -> Platform:
+    """Python's own images state their version. Any other base is taken to have this interpreter's."""
+    described = json.dumps(config)
+    if "alpine-minirootfs" in described:
+        raise InputError(f"the base image {base} is Alpine, whose C library the wheels do not suit")
+    stated = re.search(r'"PYTHON_VERSION=(\d+)\.(\d+)', described)
+    python = (int(stated[1]), int(stated[2])) if stated else Platform().python
+    if python < (3, 11):
+        raise InputError(f"the base image {base} has Python {python[0]}.{python[1]}; 3.11 is the least")
+    return Platform(python, str(config.get("architecture") or "amd64"))
+
+
+def _library(needed: Sequence[Dependency], target: Platform, scratch: Path) -> dict[str, bytes]:
+    """The installed copies where they run on `target`, and otherwise the same versions' wheels for it."""
+    files: dict[str, bytes] = {}
+    wheels = []
+    for dependency in needed:
+        if dependency.runs_on(target):
+            files |= dependency.files()
+        elif dependency.on_index:
+            wheels.append(dependency.requirement)
+        else:
+            raise InputError(
+                f"{dependency.name} came from no package index, and its installed copy does not run on "
+                f"Python {target.version} on linux/{target.architecture}. Build an image that has it"
+            )
+    if wheels:
+        _run(
+            f"fetch wheels of {', '.join(wheels)} for the image with pip",
+            *(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"),
+            *("--only-binary=:all:", "--implementation=cp", f"--python-version={target.version}"),
+            *(f"--platform={each}" for each in target.wheel_platforms),
+            *(f"--target={scratch}", *wheels),
+        )
+        for path in scratch.rglob("*"):
+            name = path.relative_to(scratch).as_posix()
+            # Scripts name this machine's interpreter, and RECORD has their hashes.
+            if path.is_file() and not name.startswith("bin/") and not name.endswith(".dist-info/RECORD"):
+                files[name] = path.read_bytes()
+    return files
+
+
+def _bytecode(files: Mapping[str, bytes], folder: str) -> dict[str, bytes]:
+    """A container's root is read-only, so without these it would compile everything at each start."""
+    compiled = {}
+    for name, source in sorted(files.items()):
+        if name.endswith(".py"):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    code = compile(source, f"{folder}/{name}", "exec", dont_inherit=True, optimize=0)
+            except (SyntaxError, ValueError):
+                continue
+            path = Path(name)
+            cached = path.parent / "__pycache__" / f"{path.stem}.{sys.implementation.cache_tag}.pyc"
+            header = importlib.util.MAGIC_NUMBER + _UNCHECKED_HASH + importlib.util.source_hash(source)
+            # Later versions of the format depend on reference counts, and so differ from run to run.
+            compiled[cached.as_posix()] = header + marshal.dumps(code, 2)
+    return compiled
+
+
+def _run(purpose: str, *command: str | Path) -> str:
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if result.returncode:
+        lines = result.stderr.strip().splitlines() or [f"exit status {result.returncode}"]
+        reason = next((line for line in reversed(lines) if line.lower().startswith("error")), lines[-1])
+        raise KubewrightError(f"cannot {purpose}: {re.sub(r'(?i)^error: ', '', reason)}")
+    return result.stdout

@@ -1,0 +1,203 @@
+"""What can be set about a deployment. `package`, `deploy` and the chart all take these same values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from kubewright.errors import InputError
+from kubewright.model.json import clone
+from kubewright.model.source import Document, Location
+from kubewright.model.spelling import hint
+from kubewright.model.yaml_reader import parse
+
+Json = dict[str, Any]
+
+_Count = Annotated[int, Meta(ge=1)]
+_Name = Annotated[str, Meta(pattern=r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$")]
+
+
+class _Section(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class Pods(_Section):
+    """The Pods of one role. Lists and maps are as Kubernetes has them."""
+
+    replicas: _Count
+    priority_class_name: _Name = ""
+    resources: dict[str, Any] = {}
+    env: list[dict[str, Any]] = []
+    env_from: list[dict[str, Any]] = []
+    pod_labels: dict[str, str] = {}
+    pod_annotations: dict[str, str] = {}
+    node_selector: dict[str, str] = {}
+    tolerations: list[dict[str, Any]] = []
+    affinity: dict[str, Any] = {}
+
+
+class Issuer(_Section):
+    """The cert-manager issuer. Without a name, the package brings a CA of its own."""
+
+    name: _Name = ""
+    kind: str = "Issuer"
+    group: str = "cert-manager.io"
+
+
+class Certificates(_Section):
+    """Where the serving certificate comes from, and who may call the webhooks. Fixed when packaging."""
+
+    source: Literal["self", "cert-manager", "secret"] = "self"
+    secret_name: _Name = ""
+    issuer: Issuer = msgspec.field(default_factory=Issuer)
+    client_ca: str = msgspec.field(default="", name="clientCA")
+
+
+class Autoscaling(_Section):
+    """An autoscaler for the admission replicas, in place of admission.replicas."""
+
+    enabled: bool
+    min_replicas: _Count
+    max_replicas: _Count
+    cpu_utilization: _Count
+
+
+class NetworkPolicy(_Section):
+    """A policy that opens only the module's port, to the peers in `from`, or to all if there are none."""
+
+    enabled: bool
+    peers: list[dict[str, Any]] = msgspec.field(default=[], name="from")
+
+
+class ServiceMonitor(_Section):
+    """Scraping by the Prometheus operator."""
+
+    enabled: bool
+    labels: dict[str, str] = {}
+
+
+class Values(_Section):
+    """The settings of a deployed Kubewright module."""
+
+    image: Annotated[str, Meta(min_length=1)]
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"]
+    log_level: Literal["debug", "info", "warning", "error"]
+    create_namespace: bool
+    admission: Pods
+    controller: Pods
+    certificates: Certificates
+    autoscaling: Autoscaling
+    network_policy: NetworkPolicy
+    service_monitor: ServiceMonitor
+    image_pull_secrets: list[dict[str, str]] = []
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    namespace_labels: dict[str, str] = {}
+    enforcement: dict[str, Literal["deny", "warn", "off"]] = {}
+
+    @property
+    def overrides(self) -> list[str]:
+        return [f"{target}={mode}" for target, mode in sorted(self.enforcement.items())]
+
+
+def defaults(image: str, *, pinned: bool) -> Json:
+    """`pinned` says that the image has a digest. A tag may have moved since a node pulled it."""
+    resources = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}}
+    values = Values(
+        image=image,
+        image_pull_policy="IfNotPresent" if pinned else "Always",
+        log_level="info",
+        create_namespace=True,
+        admission=Pods(2, resources=resources),
+        controller=Pods(2, resources=resources),
+        certificates=Certificates(),
+        autoscaling=Autoscaling(False, 2, 10, 70),
+        network_policy=NetworkPolicy(False),
+        service_monitor=ServiceMonitor(False),
+    )
+    return as_json(values)
+
+
+def as_json(values: Values) -> Json:
+    raw: Json = clone(msgspec.to_builtins(values))
+    return raw
+
+
+def resolve(base: Json, layers: Iterable[Document]) -> Values:
+    """Merge each layer over `base` as Helm does: maps merge, null removes, and all else replaces."""
+    values = _typed(base, None)
+    for raw, location in layers:
+        if not isinstance(raw, dict | None):
+            raise InputError("values are a map, such as `admission: {replicas: 3}`", location)
+        base = _merged(base, _spelling_off(raw or {}))
+        values = _typed(base, location)
+    return values
+
+
+def assignment(text: str) -> Document:
+    r"""The layer for `a.b=YAML`. A dot inside a key is written `\.`."""
+    path, equals, written = text.partition("=")
+    if not equals or not path:
+        raise InputError("--value takes KEY=VALUE, such as admission.replicas=3")
+    where = Location(f"--value {path}", 0)
+    documents = parse(written, where.file)
+    value = documents[0].raw if documents else None if written else ""
+    for key in reversed(re.split(r"(?<!\\)\.", path)):
+        value = {key.replace("\\.", "."): value}
+    return Document(value, where)
+
+
+def schema() -> Json:
+    """The JSON Schema of the values, without references, which older Helm resolves badly."""
+    whole = msgspec.json.schema(Values)
+
+    def inlined(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return inlined(whole["$defs"][node["$ref"].rpartition("/")[2]])
+        return {key: inlined(value) for key, value in node.items() if key not in ("default", "title")}
+
+    found: Json = inlined(whole)
+    return found
+
+
+def _spelling_off(raw: Json) -> Json:
+    """YAML reads a bare `off` as false."""
+    if not isinstance(modes := raw.get("enforcement"), dict):
+        return raw
+    return raw | {"enforcement": {key: "off" if mode is False else mode for key, mode in modes.items()}}
+
+
+def _merged(base: Any, layer: Any) -> Any:
+    if not isinstance(layer, Mapping):
+        return layer
+    merged = dict(base) if isinstance(base, Mapping) else {}
+    for key, value in layer.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = _merged(merged.get(key), value)
+    return merged
+
+
+def _typed(raw: Json, location: Location | None) -> Values:
+    try:
+        return msgspec.convert(raw, Values)
+    except msgspec.ValidationError as error:
+        what, _, where = str(error).partition(" - at ")
+    path = where.strip("`$.")
+    section = schema()
+    for key in filter(None, path.split(".")):
+        section = section.get("properties", {}).get(key.partition("[")[0], {})
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", what, re.DOTALL):
+        known = list(section["properties"])
+        advice = hint(unknown[1], known) or f" There are: {', '.join(known)}."
+        raise InputError(f"there is no value {f'{path}.{unknown[1]}'.lstrip('.')}.{advice}", location)
+    if choices := section.get("enum") or (section.get("additionalProperties") or {}).get("enum"):
+        what += f"; choose from {', '.join(choices)}"
+    raise InputError(f"{path or 'the values'}: {what[0].lower()}{what[1:]}", location)

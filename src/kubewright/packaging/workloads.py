@@ -1,0 +1,112 @@
+"""The Deployment of one role."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from kubewright import make
+from kubewright.api.apps_v1 import Deployment
+from kubewright.api.core_v1 import ServiceAccount
+from kubewright.capability.module import Module, installed_name
+from kubewright.model.json import clone
+from kubewright.packaging.names import CONTAINER, MODULE_LABEL, ROLE_LABEL, Role
+from kubewright.packaging.values import Json, Pods, Values
+from kubewright.runtime.production import SHUTDOWN_SECONDS
+
+USER = 65532
+PORTS: dict[Role, tuple[str, int]] = {"admission": ("https", 8443), "controller": ("http", 8080)}
+# Long enough for every API server and kube-proxy to hear that a Pod is going.
+DRAIN_SECONDS = 5
+
+
+class Launch(NamedTuple):
+    """How a container starts. `arguments` are those of `serve`."""
+
+    command: Sequence[str]
+    arguments: Sequence[str]
+    mounts: Mapping[str, Any]
+    working_dir: str | None = None
+
+
+def deployment(
+    module: Module, role: Role, values: Values, launch: Launch, account: ServiceAccount
+) -> Deployment:
+    pods: Pods = getattr(values, role)
+    scheme, port = PORTS[role]
+    https = scheme == "https"
+    drain = DRAIN_SECONDS if role == "admission" else 0
+    arguments = [f"--role={role}", "--host=0.0.0.0", f"--port={port}", f"--drain={drain}", *launch.arguments]
+    env: dict[str, str] = {"KUBEWRIGHT_LOG_LEVEL": values.log_level}
+    if role == "admission":
+        env["KUBEWRIGHT_ENFORCEMENT"] = " ".join(values.overrides)
+    container = make.container(
+        CONTAINER,
+        image=values.image,
+        command=launch.command,
+        # The kubelet would expand $(NAME) in a setting.
+        args=["serve", *(argument.replace("$", "$$") for argument in arguments)],
+        ports={scheme: port},
+        env=env,
+        mounts={"/tmp": make.empty_dir("tmp", size_limit="256Mi"), **launch.mounts},
+        startup=make.http_probe("/healthz", scheme, https=https, period=1, timeout=5, failures=180),
+        readiness=make.http_probe("/readyz", scheme, https=https, period=2, timeout=5),
+        liveness=make.http_probe("/healthz", scheme, https=https, period=10, timeout=10, failures=6),
+        user=(USER, USER),
+    )
+    container.security_context.read_only_root_filesystem = True
+    container.termination_message_policy = "FallbackToLogsOnError"
+    container.working_dir = launch.working_dir
+    container.image_pull_policy = values.image_pull_policy
+    container.raw["env"] += clone(pods.env)
+    container.raw.update(_given(envFrom=pods.env_from, resources=pods.resources))
+
+    name = f"{installed_name(module)}-{role}"
+    selector = {MODULE_LABEL: module.name, ROLE_LABEL: role}
+    built = make.deployment(
+        name,
+        namespace=module.namespace,
+        replicas=None if role == "admission" and values.autoscaling.enabled else pods.replicas,
+        max_surge=1,
+        max_unavailable=0,
+        containers=[container],
+        service_account=account,
+        selector=selector,
+        labels=selector | {"app.kubernetes.io/name": name},
+        restricted=True,
+    )
+    template = built.spec.template
+    template.metadata.labels = pods.pod_labels | dict(template.metadata.labels)
+    template.metadata.raw.update(_given(annotations=pods.pod_annotations))
+    template.spec.termination_grace_period_seconds = drain + module.timeout + SHUTDOWN_SECONDS + 1
+    # A Service's variables could shadow our own, which also start with KUBEWRIGHT_.
+    template.spec.enable_service_links = False
+    template.spec.raw.update(
+        _given(
+            topologySpreadConstraints=[_spread(selector, key) for key in _TOPOLOGIES],
+            imagePullSecrets=values.image_pull_secrets,
+            priorityClassName=pods.priority_class_name,
+            nodeSelector=pods.node_selector,
+            tolerations=pods.tolerations,
+            affinity=pods.affinity,
+        )
+    )
+    return built
+
+
+_TOPOLOGIES = ("kubernetes.io/hostname", "topology.kubernetes.io/zone")
+
+
+def _spread(selector: dict[str, str], topology: str) -> Json:
+    """A preference, so that a cluster of one node works. Each rollout is spread on its own."""
+    return {
+        "maxSkew": 1,
+        "topologyKey": topology,
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": {"matchLabels": selector},
+        "matchLabelKeys": ["pod-template-hash"],
+    }
+
+
+def _given(**fields: Any) -> Json:
+    return {key: clone(value) for key, value in fields.items() if value}

@@ -1,0 +1,29 @@
+"""The definition from which Zarf makes a package for an air-gapped cluster."""
+
+from __future__ import annotations
+
+from kubewright.api._catalog import typed
+from kubewright.api._workloads import containers
+from kubewright.capability.module import Module, installed_name
+from kubewright.packaging.values import Json
+from kubewright.references.identity import identify
+from kubewright.references.table import POD_SPECS
+
+
+def definition(module: Module, objects: list[Json]) -> Json:
+    name = installed_name(module)
+    workloads = [typed(raw) for raw in objects if identify(raw)[:2] in POD_SPECS]
+    images = {container.image for workload in workloads for container in containers(workload)}
+    described = {"description": module.description} if module.description else {}
+    return {
+        "kind": "ZarfPackageConfig",
+        "metadata": {"name": name, "version": module.version, **described},
+        "components": [
+            {
+                "name": "module",
+                "required": True,
+                "manifests": [{"name": name, "namespace": module.namespace, "files": ["manifests.yaml"]}],
+                "images": sorted(filter(None, images)),
+            }
+        ],
+    }
