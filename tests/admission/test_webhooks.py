@@ -36,7 +36,7 @@ def selects(webhook, namespace):
 def test_a_mutator_gets_just_the_rules_that_it_needs(rules):
     rules.when(Pod).mutate(plain)
     module = Module("m", [rules], timeout=7, ignore_namespaces=["legacy"])
-    [configuration] = configurations(module, service=("home", "hooks", 443), ca_bundle=b"PEM", prefix="/x")
+    [configuration] = configurations(module, service=("home", "hooks", 443), ca_bundle=b"PEM")
     assert (configuration.kind, configuration.name) == ("MutatingWebhookConfiguration", "kubewright-m")
     core = {"apiGroups": [""], "apiVersions": ["v1"]}
     skipped = ["kube-node-lease", "kube-system", "kubewright-m", "legacy"]
@@ -45,7 +45,7 @@ def test_a_mutator_gets_just_the_rules_that_it_needs(rules):
             "name": "mutate.m.kubewright.dev",
             "admissionReviewVersions": ["v1"],
             "clientConfig": {
-                "service": {"namespace": "home", "name": "hooks", "port": 443, "path": "/x/mutate"},
+                "service": {"namespace": "home", "name": "hooks", "port": 443, "path": "/mutate"},
                 "caBundle": "UEVN",
             },
             "timeoutSeconds": 7,

@@ -90,13 +90,16 @@ class Node:
         try:
             yield process
         finally:
-            # nsenter must outlive its child: an orphan that nobody reaps keeps the namespace from ending.
-            children = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True).stdout.split()
-            for pid in children:
-                os.kill(int(pid), signal.SIGKILL)
-            if not children:
-                process.kill()
-            process.wait()
+            while process.poll() is None:
+                self.signal(process, signal.SIGKILL)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(1)
+
+    def signal(self, process, number):
+        """Signal the command that `background` started, and not nsenter, which has to stay and reap it."""
+        for pid in subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True).stdout.split():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(pid), number)
 
 
 @pytest.fixture(scope="module")

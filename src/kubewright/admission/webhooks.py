@@ -62,13 +62,12 @@ def configurations(
     url: str | None = None,
     service: tuple[str, str, int] | None = None,
     ca_bundle: bytes | None = None,
-    prefix: str = "",
     name: str | None = None,
     timeout: int | None = None,
 ) -> list[Resource]:
     """The mutating and the validating configuration, each only if the module has such handlers.
 
-    The API server calls `prefix` + `/mutate` or `/validate`, at `url` or else at `service`, which is a
+    The API server calls `/mutate` or `/validate`, at `url` or else at `service`, which is a
     namespace, a name and a port. `ca_bundle` is PEM.
     """
     classes: dict[Phase, type[Resource]] = {
@@ -82,7 +81,7 @@ def configurations(
             {
                 "name": f"{phase}{f'-{number}' if number > 1 else ''}.{module.name}.kubewright.dev",
                 "admissionReviewVersions": ["v1"],
-                "clientConfig": _client_config(f"{prefix}/{phase}", url, service, ca_bundle),
+                "clientConfig": _client_config(f"/{phase}", url, service, ca_bundle),
                 "timeoutSeconds": timeout or module.timeout,
                 **_webhook(module, share, targets),
                 # Containers that a later webhook injects must be mutated too.

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from kubewright.cli.connection import connection_options
+from kubewright.cli.duration import Duration
 from kubewright.cli.serving import serving_options
 from kubewright.cli.target import load, target_options
 from kubewright.errors import InputError
 
 if TYPE_CHECKING:
     from kubewright.capability.module import Module
-    from kubewright.capability.protocols import Client
+    from kubewright.client.client import Client
     from kubewright.runtime.service import Role
     from kubewright.runtime.tls import CertificateSource
 
@@ -29,6 +32,20 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "--tls-cert", type=_FILE, help="The serving certificate, as PEM. It is reloaded when it changes."
 )
 @click.option("--tls-key", type=_FILE, help="The certificate's key, as PEM.")
+@click.option(
+    "--self-issue", is_flag=True, help="Keep a certificate in a Secret, rotate it, and publish its CA."
+)
+@click.option(
+    "--certificate-lifetime",
+    "lifetime",
+    type=Duration(shortest="1m"),
+    default="90d",
+    show_default=True,
+    envvar="KUBEWRIGHT_CERTIFICATE_LIFETIME",
+    show_envvar=True,
+    help="Of a self-issued certificate, which is renewed when a third is left.",
+)
+@click.option("--client-ca", type=_FILE, help="Answer reviews only for clients certified by this CA, as PEM.")
 @click.option(
     "--role",
     type=click.Choice(["admission", "controller", "all"]),
@@ -54,6 +71,9 @@ def command(
     port: int,
     tls_cert: Path | None,
     tls_key: Path | None,
+    self_issue: bool,
+    lifetime: timedelta,
+    client_ca: Path | None,
     role: Role,
     drain: float,
     overrides: tuple[str, ...],
@@ -70,10 +90,16 @@ def command(
     \b
     Examples:
       kubewright serve policy.py --port 8443 --tls-cert tls.crt --tls-key tls.key
+      kubewright serve policy.py --host 0.0.0.0 --port 8443 --self-issue
       kubewright serve operator.py --port 8080 --role controller --kubeconfig cluster.yaml
     """
+    if self_issue and (tls_cert or tls_key):
+        raise InputError("give --self-issue, or --tls-cert and --tls-key, but not both")
+    if client_ca and not (self_issue or tls_cert):
+        raise InputError("--client-ca needs TLS: give --self-issue, or --tls-cert and --tls-key")
+
     from kubewright.capability.module import Module, admits
-    from kubewright.runtime import logs, production
+    from kubewright.runtime import logs, production, tls
     from kubewright.runtime.service import Settings
 
     def connect() -> Client:
@@ -84,13 +110,33 @@ def command(
     logs.configure(log_level, log_format)
     module = load(target, Module, "module", settings)
     reviews = role != "controller" and admits(module)
+    if self_issue:
+        source = _self_issued(module, reviews, connect, lifetime)
+    else:
+        source = _supplied(module, reviews, tls_cert, tls_key)
     how = Settings(
-        role=role, overrides=overrides, certificates=_certificates(module, reviews, tls_cert, tls_key)
+        role=role,
+        overrides=overrides,
+        certificates=source,
+        client_ca=tls.read_client_ca(client_ca) if client_ca else None,
     )
     production.serve(module, connect, how, host=host, port=port, drain=drain if reviews else 0)
 
 
-def _certificates(
+def _self_issued(
+    module: Module, reviews: bool, connect: Callable[[], Client], lifetime: timedelta
+) -> CertificateSource:
+    if not reviews:
+        raise InputError(
+            "this process answers no reviews, so it needs no certificate; leave out --self-issue"
+        )
+
+    from kubewright.runtime.rotation import SelfIssued
+
+    return SelfIssued(module, connect, lifetime)
+
+
+def _supplied(
     module: Module, reviews: bool, certificate: Path | None, key: Path | None
 ) -> CertificateSource | None:
     from kubewright.runtime.tls import CertificateFiles
@@ -102,6 +148,6 @@ def _certificates(
     if reviews:
         raise InputError(
             f"{module.name} has webhooks, which the API server calls only over TLS. "
-            "Give --tls-cert and --tls-key, or try the module with `kubewright dev`"
+            "Give --tls-cert and --tls-key, or in a Pod --self-issue; or try the module with `kubewright dev`"
         )
     return None

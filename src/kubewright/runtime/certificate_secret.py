@@ -5,9 +5,14 @@ The Secret is a stored format, described in docs/security.md: replicas of differ
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from kubewright.api.core_v1 import Secret
 from kubewright.runtime import certificates
@@ -33,12 +38,19 @@ class Generation:
     authority: bytes
 
     @classmethod
-    def issue(cls, hosts: Sequence[str], lifetime: timedelta, now: datetime) -> Generation:
+    def issue(cls, host: str, lifetime: timedelta, now: datetime) -> Generation:
         # The CA's key is dropped here, so whoever reads the Secret can sign nothing.
         authority = certificates.authority(
             f"Kubewright CA {now:%Y-%m-%d %H:%M:%S}", lifetime=lifetime, now=now
         )
-        return cls(certificates.issue(authority, hosts, lifetime=lifetime, now=now), authority.certificate)
+        return cls(certificates.issue(authority, [host], lifetime=lifetime, now=now), authority.certificate)
+
+    def is_valid(self, host: str, now: datetime) -> bool:
+        certificate = x509.load_pem_x509_certificate(self.pair.certificate)
+        names = [e.value for e in certificate.extensions if isinstance(e.value, x509.SubjectAlternativeName)]
+        return certificate.not_valid_before_utc <= now < certificate.not_valid_after_utc and any(
+            x509.DNSName(host) in each for each in names
+        )
 
 
 @dataclass(frozen=True)
@@ -84,8 +96,11 @@ def write(held: Certificates, secret: Secret) -> Secret:
 def read(secret: Secret) -> Certificates:
     """Raises `ValueError` if a part is missing, or does not belong with the others."""
     previous = secret.data.get(_PREVIOUS)
-    if previous:
-        certificates.check_authority(previous)
+    try:
+        if previous:
+            x509.load_pem_x509_certificate(previous)
+    except ValueError:
+        raise ValueError(f"{_PREVIOUS} is not a certificate") from None
     announced = any(key in secret.data for key in _NEXT)
     return Certificates(
         _generation(secret, _SERVING), _generation(secret, _NEXT) if announced else None, previous
@@ -99,8 +114,10 @@ def _parts(generation: Generation | None) -> tuple[bytes | None, ...]:
 
 
 def _generation(secret: Secret, keys: Sequence[str]) -> Generation:
-    certificate, key, authority = (secret.data.get(key, b"") for key in keys)
-    pair = KeyPair(certificate, key)
-    if not pair.is_from(authority):
-        raise ValueError(f"{', '.join(keys)} are not a certificate, its key and its CA")
-    return Generation(pair, authority)
+    certificate, key, authority = (secret.data.get(name, b"") for name in keys)
+    with contextlib.suppress(ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        parsed = x509.load_pem_x509_certificate(certificate)
+        parsed.verify_directly_issued_by(x509.load_pem_x509_certificate(authority))
+        if load_pem_private_key(key, password=None).public_key() == parsed.public_key():
+            return Generation(KeyPair(certificate, key), authority)
+    raise ValueError(f"{', '.join(keys)} are not a certificate, its key and its CA")

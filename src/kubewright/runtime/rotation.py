@@ -61,6 +61,7 @@ class SelfIssued:
     ) -> None:
         self._name = installed_name(module)
         self._namespace = module.namespace
+        self._host = f"{self._name}.{module.namespace}.svc"
         self._secret_name = certificate_secret.secret_name(module.name)
         self._connect = connect
         self._lifetime = lifetime
@@ -75,7 +76,11 @@ class SelfIssued:
     async def supply(self, identity: Identity) -> None:
         """Raises `InputError` if, at the start, the Secret is someone else's. All else is retried."""
         changed = asyncio.Event()
-        async with self._connect() as connection:
+        try:
+            connection = self._connect()
+        except InputError as error:
+            raise InputError(f"--self-issue needs a cluster: {error.message}", error.location) from None
+        async with connection:
             client = connection.with_options(
                 field_manager="kubewright-certificates", namespace=self._namespace
             )
@@ -143,7 +148,7 @@ class SelfIssued:
         stored = self._read(secret)
         # A later version keeps the keys of this one, and may rotate by rules that this one does not know.
         newer = secret is not None and secret.metadata.labels.get(FORMAT_LABEL) != FORMAT
-        if stored is None or not (newer or stored.serving.pair.is_valid(self._clock())):
+        if stored is None or not (newer or stored.serving.is_valid(self._host, self._clock())):
             await self._store(client, secret, self._replacement())
             return True
         if stored != self._held:
@@ -195,12 +200,12 @@ class SelfIssued:
 
     def _replacement(self) -> Certificates:
         """For a Secret that is lost or out of date. What still works is rotated out, and not just dropped."""
-        if self._held and self._held.serving.pair.is_valid(self._clock()):
+        if self._held and self._held.serving.is_valid(self._host, self._clock()):
             return replace(self._held, next=self._issue())
         return Certificates(self._issue())
 
     def _issue(self) -> Generation:
-        return Generation.issue([f"{self._name}.{self._namespace}.svc"], self._lifetime, self._clock())
+        return Generation.issue(self._host, self._lifetime, self._clock())
 
     def _adopt(self, stored: Certificates, identity: Identity) -> None:
         pair = stored.serving.pair

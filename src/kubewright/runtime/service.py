@@ -70,6 +70,8 @@ class Service:
         self._manager = self._make_manager()
         self._warm = self._manager is None
         self._identity = Identity(settings.client_ca) if settings.certificates else None
+        if settings.certificates and hasattr(settings.certificates, "collect"):
+            self._metrics.registry.register(settings.certificates)
         phases: tuple[Phase, ...] = () if settings.role == "controller" else ("mutate", "validate")
         reviewers = {f"/{phase}": partial(self._review, phase) for phase in phases}
         pages = {

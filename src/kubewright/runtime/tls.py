@@ -62,7 +62,7 @@ class Identity:
 
 
 class CertificateSource(Protocol):
-    """Where the serving certificate comes from."""
+    """Where the serving certificate comes from. One that has `collect` is a Prometheus collector too."""
 
     async def supply(self, identity: Identity) -> None:
         """Load a certificate into `identity`, then each new one. Raising ends the process."""
@@ -106,6 +106,17 @@ class CertificateFiles:
                     log.warning("Keeping the old certificate: %s", message)
                 complaint = message
             await asyncio.sleep(_POLL_SECONDS)
+
+
+def read_client_ca(path: Path) -> str:
+    """The PEM text of `path`. Raises `InputError` if it holds no certificate."""
+    # The ssl module takes only ASCII, and a bundle's comments need not be.
+    text = path.read_bytes().decode("ascii", errors="ignore")
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_verify_locations(cadata=text)
+    except (ssl.SSLError, ValueError):
+        raise InputError(f"cannot use {path} as the client CA: it is not a PEM certificate") from None
+    return text
 
 
 def _refuse_password() -> bytes:

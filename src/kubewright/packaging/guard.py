@@ -1,0 +1,100 @@
+"""The right to keep a module's `caBundle` current, and the policy that allows nothing more.
+
+RBAC cannot name a field. With `patch` alone, a module could add Secrets to its webhook's rules and be sent
+every one that is written.
+"""
+
+from __future__ import annotations
+
+import json
+
+from kubewright.api.admissionregistration_v1 import (
+    MatchCondition,
+    NamedRuleWithOperations,
+    ValidatingAdmissionPolicy,
+    ValidatingAdmissionPolicyBinding,
+    Validation,
+    Variable,
+)
+from kubewright.api.rbac_v1 import ClusterRole, ClusterRoleBinding, PolicyRule, RoleRef, Subject
+from kubewright.capability.module import Module, installed_name
+from kubewright.model.resource import Resource
+
+_GROUP = "admissionregistration.k8s.io"
+_RESOURCES = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
+
+
+def objects(module: Module, service_account: str) -> list[Resource]:
+    """For an account in the module's namespace. The policy comes before the right that it limits."""
+    name = installed_name(module)
+    binding = ValidatingAdmissionPolicyBinding(name=name)
+    binding.spec.policy_name = name
+    binding.spec.validation_actions = ["Deny"]
+    rule = PolicyRule(
+        api_groups=[_GROUP],
+        resources=_RESOURCES,
+        resource_names=[name],
+        verbs=["get", "list", "patch", "watch"],
+    )
+    return [
+        _policy(name, f"system:serviceaccount:{module.namespace}:{service_account}"),
+        binding,
+        ClusterRole(name=name, rules=[rule]),
+        ClusterRoleBinding(
+            name=name,
+            role_ref=RoleRef(api_group="rbac.authorization.k8s.io", kind="ClusterRole", name=name),
+            subjects=[Subject(kind="ServiceAccount", name=service_account, namespace=module.namespace)],
+        ),
+    ]
+
+
+def _policy(name: str, user: str) -> ValidatingAdmissionPolicy:
+    policy = ValidatingAdmissionPolicy(name=name)
+    spec = policy.spec
+    spec.failure_policy = "Fail"
+    spec.match_constraints.resource_rules = [
+        NamedRuleWithOperations(
+            api_groups=[_GROUP],
+            api_versions=["v1"],
+            resources=_RESOURCES,
+            resource_names=[name],
+            operations=["UPDATE"],
+        )
+    ]
+    spec.match_conditions = [
+        MatchCondition(name="by-the-module", expression=f"request.userInfo.username == {json.dumps(user)}")
+    ]
+    # As `dyn`, an object is a map whose keys can be walked, so fields of later Kubernetes versions count too.
+    spec.variables = [
+        Variable(name="new", expression="dyn(object).?webhooks.orValue([])"),
+        Variable(name="old", expression="dyn(oldObject).?webhooks.orValue([])"),
+    ]
+    # An owner reference alone would have the garbage collector delete the configuration.
+    metadata = _equal("dyn(object).metadata", "dyn(oldObject).metadata", "generation", "managedFields")
+    webhook = (
+        f"{_equal('n', 'o', 'clientConfig')} && {_equal('n.clientConfig', 'o.clientConfig', 'caBundle')}"
+    )
+    checks = {
+        "its metadata": f"{_equal('dyn(object)', 'dyn(oldObject)', 'metadata', 'webhooks')} && {metadata}",
+        "its list of webhooks": "variables.new.map(n, n.name) == variables.old.map(o, o.name)",
+        "a webhook's other fields": (
+            f"variables.new.all(n, variables.old.all(o, n.name != o.name || ({webhook})))"
+        ),
+    }
+    spec.validations = [
+        Validation(
+            expression=expression,
+            message=f"the module may change the caBundle of its configuration, but not {what}",
+            reason="Forbidden",
+        )
+        for what, expression in checks.items()
+    ]
+    return policy
+
+
+def _equal(new: str, old: str, *but: str) -> str:
+    """CEL that is true if two maps differ in no key other than those of `but`."""
+    free = f"k in {json.dumps(but)}"
+    return (
+        f"{new}.all(k, {free} || (k in {old} && {new}[k] == {old}[k])) && {old}.all(k, {free} || k in {new})"
+    )
