@@ -135,3 +135,27 @@ def test_a_read_only_view_refuses_writes_at_any_depth(edit):
         edit(pod)
     pod.raw["spec"].clear()
     assert raw == {"spec": {"containers": [{"name": "a"}]}}
+
+
+def test_assigning_a_view_to_its_own_place_keeps_other_views_live():
+    pod = Pod.wrap({"spec": {"containers": [{"name": "a", "securityContext": {}}]}})
+    first = pod.spec.containers[0]
+    context = first.security_context
+    pod.spec.containers += [Container(name="b")]
+    pod.spec.containers.put(first)
+    first.security_context = context
+    context.run_as_user = 1
+    assert pod.spec.containers.raw == [{"name": "a", "securityContext": {"runAsUser": 1}}, {"name": "b"}]
+    read_only = frozen(pod)
+    with pytest.raises(ReadOnlyError):
+        read_only.spec = read_only.spec
+
+
+def test_merge_reads_the_dicts_of_a_list_like_any_other():
+    pod = Pod.wrap({"spec": {"containers": [{"name": "a"}]}})
+    pod.merge({"spec": {"tolerations": [{"key": "a", "value": None, "future": 1}]}})
+    assert pod.spec.tolerations.raw == [{"key": "a", "future": 1}]
+    with pytest.raises(TypeError, match="write valueFrom"):
+        pod.merge({"spec": {"containers": [{"name": "a", "env": [{"name": "X", "value_from": {}}]}]}})
+    with pytest.raises(TypeError, match="containers merges by name"):
+        pod.merge({"spec": {"containers": [{"image": "web:2"}]}})

@@ -86,7 +86,7 @@ class ListView(_Collection, MutableSequence[T]):
         if index is None:
             index = len(data)
             data.append(value)
-        else:
+        elif not (isinstance(item, Node) and item._find() is data[index]):
             data[index] = value
         attach([item], self._place[0])
         return self[index]
@@ -213,7 +213,7 @@ class MapView(_Collection, MutableMapping[str, T]):
             encoded = None if value is None else self._shape.item.write(value)
         except TypeError as error:
             raise TypeError(f"{self._place[1] or 'map'}[{key!r}]: {error}") from None
-        self._store(text_key(key), encoded)
+        self._store(text_key(key), encoded, value)
 
     def __delitem__(self, key: str) -> None:
         if key not in self:

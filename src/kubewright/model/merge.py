@@ -7,7 +7,7 @@ from typing import Any
 
 from kubewright.model.collections import ListView, attach
 from kubewright.model.node import Node, peek, plain, text_key
-from kubewright.model.shapes import ANY_MAP
+from kubewright.model.shapes import ANY_MAP, Shape
 
 
 def merge(view: Node, partial: Mapping[str, Any] | Node) -> None:
@@ -25,6 +25,8 @@ def merge(view: Node, partial: Mapping[str, Any] | Node) -> None:
         if isinstance(value, (list, tuple, ListView)):
             if shape.keys and isinstance(current, list):
                 _merge_by_key(shape.read(current, place), value)
+            elif shape.type == "list" and shape.item.type == "object":
+                view._store(key, [_written(shape.item, item) for item in value])
             else:
                 view._store(key, plain(value))
             attach(value, view)
@@ -37,9 +39,18 @@ def merge(view: Node, partial: Mapping[str, Any] | Node) -> None:
             view._store(key, plain(value))
 
 
+def _written(shape: Shape, item: Any) -> Any:
+    """A dict in a list is read as it is anywhere else: by wire names, and without its Nones."""
+    return shape.write(item) if isinstance(item, Mapping) else plain(item)
+
+
 def _merge_by_key(elements: ListView[Any], items: Any) -> None:
+    shape = elements._shape
     for item in items:
-        position = elements._position(plain(item))
+        value = plain(item)
+        if isinstance(value, dict) and not any(key in value for key in shape.keys):
+            raise TypeError(f"{elements._place[1]} merges by {shape.keys[0]}, so each item needs one")
+        position = elements._position(value)
         if position is None:
             position = len(elements)
             elements._open().append({})

@@ -51,10 +51,13 @@ class Node:
             guard.record(data, self)
         return data
 
-    def _store(self, key: str, value: Any) -> None:
-        """Set a key to a JSON value, or remove it for None."""
+    def _store(self, key: str, value: Any, source: object = None) -> None:
+        """Set a key to a JSON value, or remove it for None. `source` is what the value is a copy of."""
         if value is not None:
-            self._open()[key] = value
+            data = self._open()
+            # `items += [...]` assigns a view to its own field. A copy would strand the views already taken.
+            if not (isinstance(source, Node) and source._find() is data.get(key)):
+                data[key] = value
         elif key in (self._find() or ()):
             del self._open()[key]
 

@@ -147,6 +147,9 @@ class Object(Resource, preserve_unknown_fields=True):
     def _items(self) -> MapView[Any]:
         return MapView(self._data, self._place, ANY_MAP)
 
+    def _no_field(self, name: str) -> str:
+        return f'{type(self).__name__} has no field {name}. Other top-level fields are items: obj["{name}"]'
+
     def get(self, key: str, default: Any = None) -> Any:
         """A top-level field by its wire name, or `default`."""
         return self._items().get(key, default)

@@ -243,7 +243,7 @@ class Model(Node, metaclass=_Metaclass):
             info = self._fields().get(name)
             if info is not None:
                 listed = []
-                self._store(info.wire, None if value is None else self._encode(info, value, listed))
+                self._store(info.wire, None if value is None else self._encode(info, value, listed), value)
                 if listed:
                     attach(listed, self)
             elif hasattr(getattr(type(self), name, None), "__set__"):
