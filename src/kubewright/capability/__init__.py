@@ -8,7 +8,7 @@ request      what an admission handler receives
 events       what a controller's handler receives and returns
 module       capabilities deployed together, and their settings
 reachability bindings that can never match
-none_check   comparisons with None that can never be true
+hazards      returned verdicts, and comparisons with None that can never be true
 options      checks on the arguments of declarations
 protocols    Context, Client, Cache and Store
 permissions  the RBAC rules that a module needs

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from kubewright.capability import options
 from kubewright.capability.binding import AdmissionBinding, Binding, Declaration, Hook, Need, Schedule
 from kubewright.capability.capability import Capability
-from kubewright.capability.none_check import warn_of_none_comparisons
+from kubewright.capability.hazards import warn_of_hazards
 from kubewright.capability.options import Enforcement, OnError, mistake
 from kubewright.capability.reachability import check_reachable
 from kubewright.capability.request import Request, Verdict
@@ -111,7 +111,7 @@ def declared(module: Module, record: type[D]) -> list[D]:
             if declaration not in module._checked:
                 check_reachable(module, declaration, unintercepted_namespaces(module))
                 if isinstance(declaration, Binding):
-                    warn_of_none_comparisons(declaration)
+                    warn_of_hazards(declaration)
                 module._checked.add(declaration)
             if isinstance(declaration, record):
                 found.append(declaration)

@@ -1,7 +1,11 @@
 import runpy
 import warnings
+from functools import partial
 
 import pytest
+
+from kubewright import Capability, Module
+from kubewright.api.core_v1 import Pod
 
 PROGRAM = """\
 import kubewright
@@ -48,6 +52,16 @@ def warned(tmp_path):
         ("any(v.host_path is not None for v in pod_spec(request.object).volumes)", 12, "v.host_path"),
         ("context = request.object.spec.containers[0].security_context\ncontext is None", 13, "context"),
         ("(spec := request.object.spec) is None", 12, "request.object.spec"),
+        ("s = request.object.spec\n[c.env is None for c in s.containers + s.init_containers]", 13, "c.env"),
+        (
+            "s = request.object.spec\n[c.env is None for c in [*s.containers, *s.init_containers]]",
+            13,
+            "c.env",
+        ),
+        ("[c.env is None for c in request.object.spec.containers or []]", 12, "c.env"),
+        ("[c.env is None for c in reversed(containers(request.object))]", 12, "c.env"),
+        ("spec, meta = request.object.spec, request.object.metadata\nmeta.labels is None", 13, "meta.labels"),
+        ("lacks_limits(container=request.object.spec.containers[0])", 6, "container.resources.limits"),
         ("[lacks_limits(c) for c in containers(request.object)]", 6, "container.resources.limits"),
     ],
 )
@@ -85,4 +99,44 @@ def test_controllers_and_predicates_are_read_too(warned, action, parameters, bod
     ],
 )
 def test_what_can_be_none_does_not(warned, body):
+    assert warned(body) == []
+
+
+def test_methods_partials_and_closures_are_read():
+    def lacks_labels(pod):
+        return pod.metadata.labels is None
+
+    def with_setting(setting, request):
+        lacks_labels(request.object)
+
+    class Rule:
+        def judge(self, request):
+            lacks_labels(request.object)
+
+    for function in (partial(with_setting, 1), Rule().judge):
+        rules = Capability("rules")
+        rules.when(Pod).validate(function)
+        with pytest.warns(SyntaxWarning, match="compares pod.metadata.labels with None"):
+            Module("m", [rules])
+
+
+@pytest.mark.parametrize(
+    ("action", "body", "line"),
+    [
+        ("validate", "if request.name:\n    return False", 13),
+        ("validate", "return f'{request.name.lower()} is refused'", 12),
+        ("validate", "return all(c.image for c in containers(request.object))", 12),
+        ("mutate", "return {'metadata': {'labels': {'a': 'b'}}}", 12),
+    ],
+)
+def test_returning_a_verdict_warns(warned, action, body, line):
+    [(found, message)] = warned(body, action)
+    assert found == line
+    assert message.startswith("rules/handler returns a value, which is ignored")
+
+
+@pytest.mark.parametrize(
+    "body", ["return", "return None", "return request.deny('no')", "def inner():\n    return False"]
+)
+def test_other_returns_do_not(warned, body):
     assert warned(body) == []
