@@ -150,3 +150,33 @@ def test_assert_idempotent_shows_no_secret(rules):
     rules.when(Secret).mutate(lambda request: request.object.data.update(a=request.object.data["a"] + b"!"))
     with pytest.raises(AssertionError, match=r"replace /data/a$"):
         assert_idempotent(rules, Secret(name="s", data={"a": "b"}))
+
+
+@pytest.mark.parametrize("user", [User("ada", groups=("ops",)), {"username": "ada", "groups": ["ops"]}])
+def test_the_forms_of_a_user(rules, user):
+    rules.when(Pod).validate(lambda request: request.deny(f"{request.user.username} {request.user.groups}"))
+    assert admit(rules, pod(), user=user).messages == ["ada ['ops']"]
+
+
+def test_arguments_of_the_wrong_type_are_named(rules):
+    with pytest.raises(DefinitionError, match="a Module or one Capability, not a list"):
+        admit([rules], pod())
+    with pytest.raises(DefinitionError, match="objects takes a list"):
+        admit(rules, pod(), objects=pod())
+    with pytest.raises(DefinitionError, match=r"user takes.*groups"):
+        admit(rules, pod(), user=User("ada", groups="ops"))
+
+
+@pytest.mark.parametrize(
+    "predicate",
+    [
+        lambda request: request.context.store.get("lifted"),
+        lambda request: (container.name == "agent" for container in containers(request.object)),
+    ],
+)
+def test_a_predicate_whose_result_is_yet_to_be_computed_exempts_nothing(rules, predicate):
+    rules.when(Pod).validate(lambda request: request.deny("no"))
+    rules.exempt(predicate, reason="lifted")
+    result = admit(Module("m", [rules], on_error="allow"), pod())
+    assert result.messages == ["no"]
+    assert "always true" in str(result.errors[0])

@@ -11,7 +11,7 @@ from kubewright.admission.decision import Failure, Run
 from kubewright.admission.edits import Edit, Edits
 from kubewright.admission.review import FILE_SOURCES, MalformedReview, NoCluster, Review
 from kubewright.admission.routes import Callee, Step
-from kubewright.capability.filter import is_namespace
+from kubewright.capability.filter import holds, is_namespace
 from kubewright.capability.module import Module, error_policy
 from kubewright.capability.request import MutateRequest, Request, ValidateRequest
 from kubewright.model.resource import Resource
@@ -135,7 +135,7 @@ class Evaluation:
         request = Request(self._review, step.binding.filter.view, step.id)
         for exemption in step.exemptions:
             try:
-                if exemption.predicate(request):
+                if holds(exemption.predicate(request)):
                     scope = step.id if exemption.handlers else exemption.capability.name
                     _exempt(run, scope, exemption.reason)
                     return

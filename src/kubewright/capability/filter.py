@@ -9,8 +9,10 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import CoroutineType, GeneratorType
 from typing import Any, Literal, NamedTuple
 
+from kubewright.errors import DefinitionError
 from kubewright.model.guards import FROZEN
 from kubewright.model.resource import Kind, Resource
 from kubewright.model.view import guarded
@@ -129,9 +131,20 @@ class Filter:
         if self.namespace_labels and is_namespace(self.kind) and (reason := self.namespace_mismatch(labels)):
             return reason
         for predicate in self.predicates:
-            if not predicate(guarded(self.view, raw, FROZEN)):
+            if not holds(predicate(guarded(self.view, raw, FROZEN))):
                 return f"where({getattr(predicate, '__name__', 'predicate')}) is false"
         return None
+
+
+def holds(result: object) -> bool:
+    """The truth of a predicate's result. One that is yet to be computed would always be true."""
+    if isinstance(result, CoroutineType | GeneratorType):
+        result.close()
+        raise DefinitionError(
+            f"a predicate returned a {type(result).__name__}, which is always true. "
+            "It cannot await: read context.cache(), and put a generator inside any() or all()"
+        )
+    return bool(result)
 
 
 def describe(requirement: Requirement) -> str:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Generic, TypeVar, overload
+
+import msgspec
 
 from kubewright.admission import offline
 from kubewright.admission.decision import Decision
@@ -25,6 +27,7 @@ from kubewright.testing.permitted import Permitted
 
 T = TypeVar("T", bound=Resource)
 Given = Resource | dict[str, Any]
+Caller = User | str | Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +62,7 @@ def admit(
     *,
     old: T | None = ...,
     objects: Iterable[Given] = ...,
-    user: User | str | None = ...,
+    user: Caller | None = ...,
     operation: Operation | None = ...,
     subresource: str = ...,
     of: Resource | None = ...,
@@ -75,7 +78,7 @@ def admit(
     *,
     old: Given | None = ...,
     objects: Iterable[Given] = ...,
-    user: User | str | None = ...,
+    user: Caller | None = ...,
     operation: Operation | None = ...,
     subresource: str = ...,
     of: Resource | None = ...,
@@ -90,7 +93,7 @@ def admit(
     *,
     old: Given | None = None,
     objects: Iterable[Given] = (),
-    user: User | str | None = None,
+    user: Caller | None = None,
     operation: Operation | None = None,
     subresource: str = "",
     of: Resource | None = None,
@@ -107,13 +110,13 @@ def admit(
     `enforcement` takes the overrides of `--enforcement`. The API server's defaults are not applied.
     """
     module = _module(module)
-    cluster = Permitted(module, [_json(each) for each in objects])
+    cluster = Permitted(module, _visible(objects))
     engine = Engine(module, cluster, overrides=several("enforcement", enforcement))
     given = obj if obj is not None else old
     if given is None:
         raise mistake("admit() needs an object, or old= for a deletion")
     submission = _submission(engine, given, old, obj is None, operation, subresource, of)
-    submission.user = User(user) if isinstance(user, str) else user
+    submission.user = _user(user)
     submission.dry_run, submission.options = dry_run, options or {}
 
     async def run() -> list[Decision]:
@@ -148,7 +151,7 @@ def assert_idempotent(
     *,
     old: Given | None = None,
     objects: Iterable[Given] = (),
-    user: User | str | None = None,
+    user: Caller | None = None,
 ) -> None:
     """Fail if the mutators, run again on their own output, change it or fail.
 
@@ -157,9 +160,9 @@ def assert_idempotent(
     """
     __tracebackhide__ = True
     module = _module(module)
-    engine = Engine(module, Permitted(module, [_json(each) for each in objects]))
+    engine = Engine(module, Permitted(module, _visible(objects)))
     submission = _submission(engine, obj, old, False, None, "", None)
-    submission.user, submission.dry_run = User(user) if isinstance(user, str) else user, False
+    submission.user, submission.dry_run = _user(user), False
     for attempt in ("first", "second"):
         decision = offline.complete(offline.submit(engine, "mutate", submission, "admission"), on_loop=True)
         if attempt == "first" and all(run.outcome == "exempt" for run in decision.runs):
@@ -180,7 +183,26 @@ def assert_idempotent(
 
 
 def _module(module: Module | Capability) -> Module:
-    return Module("test", [module], allow_critical_kinds=True) if isinstance(module, Capability) else module
+    if isinstance(module, Capability):
+        return Module("test", [module], allow_critical_kinds=True)
+    if not isinstance(module, Module):
+        raise mistake(f"the first argument is a Module or one Capability, not a {type(module).__name__}")
+    return module
+
+
+def _user(user: Caller | None) -> User:
+    if user is None or isinstance(user, str):
+        return User(user or "")
+    try:
+        return msgspec.convert(user if isinstance(user, Mapping) else asdict(user), User)
+    except (TypeError, msgspec.ValidationError) as error:
+        raise mistake(f"user takes a User, a name, or a dict of a User's fields: {error}") from None
+
+
+def _visible(objects: Iterable[Given]) -> list[Json]:
+    if isinstance(objects, Resource | dict):
+        raise mistake("objects takes a list: write objects=[obj]")
+    return [_json(each) for each in objects]
 
 
 def _json(obj: Given) -> Json:
