@@ -61,6 +61,7 @@ def test_settings_are_converted_by_annotation(cli, tmp_path):
         (HEAD + "a, b = World('a'), World('b')", ["w.py"], "defines a, b; choose one"),
         ("x = 1", ["w.py:x"], "not a World"),
         ("x = (\n", ["w.py"], "w.py:1: error: SyntaxError"),
+        ("raise SystemExit(0)", ["w.py"], "w.py:1: error: SystemExit: 0"),
         ("import nothing_here", ["w.py"], "w.py:1: error: ModuleNotFoundError"),
     ],
 )

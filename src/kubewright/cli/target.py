@@ -129,7 +129,8 @@ def users_code() -> Iterator[None]:
     """Report an exception raised inside at the user's own line."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        # An exit would end the command with the program's status: 0, perhaps, with nothing checked.
         from kubewright.model.tracebacks import blame
 
         raise blame(error, installed=True) or error from None
