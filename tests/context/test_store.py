@@ -9,6 +9,7 @@ from kubewright.context.entry import Shelf
 from kubewright.context.offline import Offline
 from kubewright.context.store import SecretStore, Writer
 from kubewright.errors import DefinitionError, Forbidden, KubewrightError, ServerError, Unreachable
+from tests.support.wait import eventually
 
 
 @pytest.fixture
@@ -111,6 +112,26 @@ async def test_an_update_whose_answer_is_lost_is_made_once(replica):
     store = replica(around=lossy)
     assert [await store.update("n", lambda n: n + 1, default=0) for _ in range(2)] == [1, 102]
     assert await other.get("n") == 202
+
+
+async def test_a_deleted_entry_that_a_finalizer_holds_is_absent_and_takes_no_write(admin, namespace, replica):
+    reads = []
+
+    async def counting(call, send):
+        reads.append(call)
+        return await send(call)
+
+    store = replica()
+    await store.set("k", 1)
+    [secret] = await admin.list(Secret, namespace=namespace)
+    await admin.patch(secret, {"metadata": {"finalizers": ["example.com/backup"]}})
+    await store.delete("k")
+    assert (await store.get("k"), await store.items()) == (None, [])
+    writing = asyncio.create_task(replica(around=counting).set("k", 2))
+    await eventually(lambda: len(reads) >= 2)
+    await admin.patch(secret, {"metadata": {"finalizers": None}})
+    await writing
+    assert await store.get("k") == 2
 
 
 async def test_subscribe_gives_what_is_there_and_then_changes(replica):

@@ -73,7 +73,7 @@ async def test_nothing_is_pruned_if_an_apply_fails(client, owner, wanted, runnin
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (ConfigMap(name="x"), "ConfigMap is not among the kinds that it owns"),
+        (ConfigMap(name="x"), "ConfigMap is not among the kinds that the reconciler owns"),
         (Secret(name="x", namespace="default"), "Secret default/x is outside its owner's namespace"),
         (Secret(name="a"), "is among the children twice"),
         (Secret(), "a child needs a name"),

@@ -113,6 +113,15 @@ async def test_a_namespace_label_brings_its_objects_in_and_out(admin, client, ca
     assert seen == [("ADDED", "a"), ("DELETED", "a")]
 
 
+async def test_the_modules_own_store_reaches_no_handler(client, capability, running):
+    seen = noting(capability.when(Secret))
+    async with running() as operator:
+        await operator.live.context("c", "test").store.set("k", 1)
+        await client.create(Secret(name="a"))
+        await eventually(lambda: seen)
+    assert seen == [("ADDED", "a")]
+
+
 async def test_the_largest_object_gets_through(client, capability, running):
     sizes = []
     capability.when(ConfigMap).with_name("big").watch(

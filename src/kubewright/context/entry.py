@@ -67,6 +67,11 @@ def writes(secret: dict[str, Any] | None) -> list[str]:
     return text.split()
 
 
+def is_live(secret: dict[str, Any]) -> bool:
+    """False for a deleted entry that someone's finalizer still holds."""
+    return not secret["metadata"].get("deletionTimestamp")
+
+
 def check_format(secret: dict[str, Any]) -> None:
     """Refuse an entry that a later version wrote, so that it is neither misread nor overwritten."""
     found = secret["metadata"].get("labels", {}).get(FORMAT_LABEL)

@@ -72,7 +72,7 @@ class SecretStore:
     async def get(self, key: str, default: Any = None) -> Any:
         name = self._name(key)
         secret = await self._insist("get", lambda: self._read(name))
-        return default if secret is None else entry.read(secret)[1]
+        return entry.read(secret)[1] if secret and entry.is_live(secret) else default
 
     async def set(self, key: str, value: Any) -> None:
         encoded = encode(value)
@@ -136,7 +136,7 @@ class SecretStore:
     async def _list(self) -> list[Raw]:
         shelf = self._shelf
         pages = streams.pages(self._client, Secret.__kind__, namespace=shelf.namespace, labels=shelf.labels)
-        return [secret async for page in pages for secret in page.items]
+        return [secret async for page in pages for secret in page.items if entry.is_live(secret)]
 
     async def _swap(self, operation: str, key: str, change: Callable[[Raw | None], bytes]) -> bytes:
         name = self._name(key)
@@ -147,6 +147,8 @@ class SecretStore:
             for write in entry.writes(current):
                 if write in sent:
                     return sent[write]
+            if current is not None and not entry.is_live(current):
+                raise Conflict(f"Secret {name} is being deleted, and a finalizer holds it", code=409)
             value = change(current)
             write = self._writer.next_write()
             secret = self._shelf.secret(key, value, write, current)

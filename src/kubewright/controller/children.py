@@ -87,7 +87,7 @@ class Children:
         cls = self._classes.get((given.api_version, given.kind))
         if cls is None:
             raise self._mistake(
-                f"{given.kind} is not among the kinds that it owns: add it to owns=[...]", given
+                f"{given.kind} is not among the kinds that the reconciler owns: add it to owns=[...]", given
             )
         if not given.name:
             raise self._mistake(f"a child needs a name, and this {given.kind} has none", given)
@@ -168,7 +168,7 @@ class Children:
 
     def _mistake(self, message: str, child: Resource | None = None) -> DefinitionError:
         location = (child and origin(child)) or self._binding.location
-        return DefinitionError(f"{self._binding.id}: {message}", location)
+        return DefinitionError(message, location)
 
 
 def _controller(raw: Raw) -> Raw:

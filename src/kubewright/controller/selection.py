@@ -9,6 +9,7 @@ from typing import Literal
 from kubewright.capability.filter import Filter, Operation, enclosing_namespace
 from kubewright.capability.permissions import NAMESPACE
 from kubewright.context.cache import SharedCache
+from kubewright.context.entry import SECRET_TYPE
 from kubewright.context.informer import Key, Listener, Raw, key_of
 from kubewright.context.live import LiveContexts
 
@@ -24,8 +25,12 @@ Follower = Callable[[Change, Raw | None, Raw], None]
 
 def matches(live: LiveContexts, filter: Filter, raw: Raw) -> bool:
     """An exception from a `where` predicate passes through."""
-    ignored = enclosing_namespace(filter.kind, raw) in live.module.ignore_namespaces
-    return not ignored and filter.mismatch(raw, live.namespace_labels) is None
+    module, namespace = live.module, enclosing_namespace(filter.kind, raw)
+    # A handler of Secrets that writes to the store would otherwise wake itself for ever.
+    is_store_entry = namespace == module.namespace and raw.get("type") == SECRET_TYPE
+    if is_store_entry or namespace in module.ignore_namespaces:
+        return False
+    return filter.mismatch(raw, live.namespace_labels) is None
 
 
 class Subscriptions:
