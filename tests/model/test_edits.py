@@ -105,13 +105,11 @@ def test_a_patch_is_small():
 
 
 @given(pods, edits, edits)
-def test_a_journal_undoes_exactly_the_edits_since_its_reset(raw, kept, undone):
+def test_a_journal_undoes_exactly_its_own_edits(raw, kept, undone):
     raw, journal = clone(raw), Journal()
-    pod = guarded(Pod, raw, journal)
     for step in kept:
-        step(pod)
-    journal.reset()
-    before = clone(raw)
+        step(guarded(Pod, raw, Journal()))
+    pod, before = guarded(Pod, raw, journal), clone(raw)
     for step in undone:
         step(pod)
     assert journal.changed() or exactly(raw) == exactly(before)

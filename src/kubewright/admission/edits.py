@@ -26,24 +26,6 @@ class Edit(Journal):
         # A thread outlives its deadline, so it must never hold the shared object.
         self.raw: dict[str, Any] = clone(subject) if private else subject
 
-    def record(self, container: Any, view: Any = None) -> None:
-        # All that holds the container is remembered too, so that the snapshots lead to it from the root.
-        before = self._before
-        while container is not None and id(container) not in before:
-            before[id(container)] = (container, container.copy())
-            view = view._place[0] if view is not None else None
-            container = view._find() if view is not None else None
-
-    def changed(self) -> bool:
-        for now, before in self._before.values():
-            if now != before:
-                return True
-            # Item by item, since what was not written is the same object, and need not be looked into.
-            for key in now if type(now) is dict else range(len(now)):
-                if now[key] is not before[key] and not same(now[key], before[key]):
-                    return True
-        return False
-
     def expose(self, value: Any) -> Any:
         self.exposed = True
         return super().expose(value)
@@ -70,7 +52,7 @@ class Edits:
         elif edit.private:
             self._replace(edit.raw)
         elif self._snapshots is not None:
-            self._snapshots = edit._before | self._snapshots
+            self._snapshots = edit.before | self._snapshots
         return edit.changed()
 
     def drop(self, edit: Edit) -> None:

@@ -20,16 +20,20 @@ class Guard(Protocol):
 
 
 class Journal:
-    """Remembers each dict and list as it was before its first write."""
+    """Remembers each dict and list at or above a write: by its id, itself and a shallow copy from before."""
 
-    __slots__ = ("_before",)
+    __slots__ = ("before",)
 
     def __init__(self) -> None:
-        self._before: dict[int, tuple[Any, Any]] = {}
+        self.before: dict[int, tuple[Any, Any]] = {}
 
     def record(self, container: Any, view: Any = None) -> None:
-        if id(container) not in self._before:
-            self._before[id(container)] = (container, container.copy())
+        # All that holds the container is remembered too, so that the snapshots lead to it from the root.
+        before = self.before
+        while container is not None and id(container) not in before:
+            before[id(container)] = (container, container.copy())
+            view = view._place[0] if view is not None else None
+            container = view._find() if view is not None else None
 
     def expose(self, value: Any) -> Any:
         # Writes through `raw` cannot be seen coming, so all that it reaches is remembered now.
@@ -45,22 +49,25 @@ class Journal:
         return value
 
     def changed(self) -> bool:
-        """Whether anything differs from what it was at the last `reset`."""
-        return any(not same(container, before) for container, before in self._before.values())
+        """Whether any write made a difference."""
+        for now, before in self.before.values():
+            if now != before:
+                return True
+            # Item by item, since what was not written is the same object, and need not be looked into.
+            for key in now if type(now) is dict else range(len(now)):
+                if now[key] is not before[key] and not same(now[key], before[key]):
+                    return True
+        return False
 
     def undo(self) -> None:
-        """Take back every write since the last `reset`."""
-        for container, before in self._before.values():
+        """Take back every write."""
+        for container, before in self.before.values():
             if isinstance(container, dict):
                 container.clear()
                 container.update(before)
             else:
                 container[:] = before
-        self._before.clear()
-
-    def reset(self) -> None:
-        """Accept every write so far."""
-        self._before.clear()
+        self.before.clear()
 
 
 class _Frozen:
