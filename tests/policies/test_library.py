@@ -193,3 +193,11 @@ def test_the_library_uses_only_public_names():
             ):
                 assert {alias.name for alias in node.names} <= public, path
             assert not (isinstance(node, ast.Attribute) and re.match(r"_[a-z]", node.attr)), path
+
+
+def test_a_value_of_the_wrong_type_breaks_no_policy():
+    # Files, unlike requests, have not been through the API server's decoder.
+    container = {"name": "app", "image": 1.4, "securityContext": {"capabilities": {"add": [None]}}}
+    module = Module("m", [policies.restricted_defaults(), policies.no_floating_tags()])
+    result = admit(module, Pod.wrap({"spec": {"containers": [container]}}))
+    assert result.messages == ["container app: image 1.4 has no tag; give it a version or a digest"]

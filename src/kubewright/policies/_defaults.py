@@ -35,7 +35,7 @@ def restricted_defaults(*, name: str = "restricted-defaults", namespaces: Iterab
                 continue
             if not (own.seccomp_profile or shared.seccomp_profile or annotated):
                 own.seccomp_profile.type = "RuntimeDefault"
-            administers = any(added.removeprefix("CAP_") == "SYS_ADMIN" for added in own.capabilities.add)
+            administers = any(added in ("SYS_ADMIN", "CAP_SYS_ADMIN") for added in own.capabilities.add)
             if own.allow_privilege_escalation is None and not administers:
                 own.allow_privilege_escalation = False
             if not own.capabilities.drop:

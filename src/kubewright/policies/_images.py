@@ -75,7 +75,7 @@ def _each_image(problem: Callable[[Image], str | None]) -> Callable[[Pod], Itera
         ]
         for user, reference in used:
             try:
-                image = Image.parse(reference or "")
+                image = Image.parse(str(reference or ""))
             except ValueError as error:
                 yield f"{user}: {error}"
                 continue
