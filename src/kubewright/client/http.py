@@ -86,6 +86,9 @@ class HttpTransport:
         except (aiohttp.ClientError, OSError) as error:
             raise self._unreachable(call, error) from None
         finally:
+            # An orderly TLS close waits for the peer, and would outlive an event loop that is about to end.
+            if response.connection and response.connection.transport:
+                response.connection.transport.abort()
             response.close()
 
     async def close(self) -> None:
