@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kubewright.cli.connection import confirm, connection_options
-from kubewright.cli.packing import Request, pack, packing_options, say
+from kubewright.cli.notes import say
+from kubewright.cli.packing import Request, pack, packing_options
 from kubewright.errors import InputError
 
 if TYPE_CHECKING:
+    from kubewright.capability.module import Module
     from kubewright.packaging.deploy import Package
+    from kubewright.packaging.record import Record
 
 
 @click.command()
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
     default=300,
     show_default=True,
     metavar="SECONDS",
-    help="How long to wait for the Pods and the webhooks.",
+    help="How long to wait for the Pods.",
 )
 def command(
     kubeconfig: str | None, context: str | None, yes: bool, force: bool, timeout: float, **parameters: Any
@@ -52,7 +55,7 @@ def command(
     config = load(kubeconfig, context)
     request = Request(**parameters)
 
-    def ask(module: Any) -> None:
+    def ask(module: Module | Record) -> None:
         what = f"{module.name} {module.version} to the namespace {module.namespace}"
         confirm(f"This deploys {what} of the cluster {config.context} ({config.server}).", yes)
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from kubewright.cli.packing import Request, pack, packing_options, say
+from kubewright.cli.notes import say
+from kubewright.cli.packing import Request, pack, packing_options
+
+if TYPE_CHECKING:
+    from kubewright.capability.module import Module
 
 _HEADER = "# Written by kubewright package. Edit the module or its values, not this file.\n"
 
@@ -41,14 +45,15 @@ def command(output: str, **parameters: Any) -> None:
     if not output:
         raise click.UsageError("-o is empty; give a folder, or - for standard output.")
 
-    def check_version(module: Any) -> None:
+    def check_version(module: Module) -> None:
         if output != "-":
             chart.version(module)
 
     packed = pack(Request(**parameters), before_push=check_version)
     module, manifests = packed.recipe.module, dump_all(packed.objects)
     if output == "-":
-        return click.echo(manifests.encode(), nl=False)
+        click.echo(manifests.encode(), nl=False)
+        return
     texts = {
         "manifests.yaml": _HEADER + manifests,
         "zarf.yaml": _HEADER + dump(zarf.definition(module, packed.objects)),
@@ -61,4 +66,3 @@ def command(output: str, **parameters: Any) -> None:
     added = sum(raw["kind"] == "Secret" for raw in packed.objects) > len(packed.recipe.extras)
     write(Path(output), files, private=("manifests.yaml", "chart/templates/secret.yaml") if added else ())
     say(f"Wrote {module.name} {module.version} to {output}: {len(packed.objects)} objects")
-    return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import click
 
+from kubewright.cli.notes import note, say, show
 from kubewright.cli.target import load, locate, project_settings, run, target_options, users_code
 from kubewright.errors import InputError, KubewrightError
 from kubewright.model.source import Document, Location
@@ -63,10 +63,7 @@ _OPTIONS = (
     ),
     click.option("--hook", metavar="FILE:FUNCTION", help="A function that may edit the package's World."),
 )
-_REHEARSAL = (
-    "-c",
-    "from kubewright.cli.packing import rehearsal; rehearsal()",
-)
+_REHEARSAL = ("-c", "from kubewright.cli.packing import rehearsal; rehearsal()")
 
 
 def packing_options(command: F) -> F:
@@ -120,12 +117,6 @@ class Packed(NamedTuple):
     code: dict[str, bytes]
 
 
-def say(message: str) -> None:
-    from kubewright.check.formats import printable
-
-    click.echo("\n".join(map(printable, message.split("\n"))), err=True)
-
-
 def pack(request: Request, *, before_push: Callable[[Module], None] = lambda module: None) -> Packed:
     """Load, collect, assemble and check; and only then, if asked, push."""
     # What the user's program prints must not end up among the manifests.
@@ -176,7 +167,6 @@ def rehearsal() -> None:
 def _load(request: Request, include: Sequence[str]) -> tuple[Module, Path, list[str], Sources]:
     """The module, its project's folder, the arguments by which `serve` finds it there, and its files."""
     from kubewright.capability.module import Module
-    from kubewright.cli.notes import note
     from kubewright.packaging import sources
 
     target = locate(request.target, "module")
@@ -271,7 +261,7 @@ def _checked(
     resolved = values.resolve(values.defaults(str(image), pinned=bool(image.digest)), [*layers, chosen])
     objects, findings = assembly.assemble(recipe, resolved)
     if formats.failed(findings) or not quiet:
-        click.echo(formats.render(findings, color=not os.environ.get("NO_COLOR")), err=True, nl=False)
+        show(findings)
     if formats.failed(findings):
         raise KubewrightError(f"the package has {formats.summary(findings)}; see its values and its hook")
     return resolved, objects

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from kubewright.cli.connection import confirm, connection_options
-from kubewright.cli.packing import say
+from kubewright.cli.notes import say
 from kubewright.cli.target import load, project_settings
 from kubewright.errors import InputError
 

@@ -36,6 +36,7 @@ Hook = Callable[[World], object]
 _ServiceMonitor = kind(
     "monitoring.coreos.com/v1", "ServiceMonitor", plural="servicemonitors", namespaced=True
 )
+_ADD_ONS = ("cert-manager.io", "monitoring.coreos.com")
 # Removing these would remove the users' objects and the store.
 _KEPT = ("Namespace", "CustomResourceDefinition")
 
@@ -57,8 +58,12 @@ def roles(module: Module) -> list[Role]:
 def assemble(recipe: Recipe, values: Values) -> tuple[list[Json], list[Finding]]:
     """The package's objects in the order to apply them, and what our checks say of them."""
     rendering, findings = build(_world(recipe, values))
-    # The lines are ours, or the values', and would not help.
-    return [item.raw for item in rendering.items], [each._replace(location=None) for each in findings]
+    # A finding's line would be ours, and no user can act on a missing schema for the kinds that we chose.
+    return [item.raw for item in rendering.items], [
+        finding._replace(location=None)
+        for finding in findings
+        if not (finding.rule == "schema/unchecked" and finding.subject.group in _ADD_ONS)
+    ]
 
 
 def _world(recipe: Recipe, values: Values) -> World:
@@ -102,7 +107,10 @@ def _admission(file: File, recipe: Recipe, values: Values) -> str:
     module, launch = recipe.module, recipe.launch
     name = installed_name(module)
     secured = tls.arrange(module, values.certificates, f"{name}-admission")
-    file.add_all(secured.objects)
+    guards = [obj for obj in secured.objects if obj.kind.startswith("ValidatingAdmissionPolicy")]
+    for obj in secured.objects:
+        # The right to patch the webhooks must never be there without the policy that limits it.
+        file.add(obj, after=guards if obj.kind == "ClusterRoleBinding" else ())
     launch = launch._replace(
         arguments=[*secured.arguments, *launch.arguments], mounts={**launch.mounts, **secured.mounts}
     )

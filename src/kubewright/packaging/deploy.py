@@ -61,6 +61,7 @@ class _Rollout:
         self._package = package
         self._record = package.record
         self._say = say
+        self._timeout = timeout
         self._deadline = Deadline(timeout)
 
     async def run(self, force: bool) -> None:
@@ -82,9 +83,12 @@ class _Rollout:
             await self._await_pods()
             if package.webhooks:
                 self._say("Bringing the webhooks into force")
-                await enforcement.enforce(client, new, package.webhooks, self._deadline)
+                # Their own time, since Pods that were ready at the last moment are no reason to remove them.
+                deadline = Deadline(min(max(self._timeout, 5), 60))
+                await enforcement.enforce(client, new, package.webhooks, deadline)
         except ClusterError as error:
-            raise ClusterError(f"{error.message}\n{await self._make_safe()}") from None
+            state = await self._make_safe(reachable=not isinstance(error, enforcement.Unanswered))
+            raise ClusterError(f"{error.message}\n{state}") from None
         for role in widened:
             await client.apply(role, force=True)
         wanted = {key_of(obj) for obj in package.objects}
@@ -224,7 +228,7 @@ class _Rollout:
         reasons = await health.explain(client, name, home)
         raise ClusterError("\n  ".join([complaint + ":" * bool(reasons), *reasons]))
 
-    async def _make_safe(self) -> str:
+    async def _make_safe(self, *, reachable: bool) -> str:
         """Leave no webhook that nobody answers, and say how things stand."""
         client, name = self._client, self._record.name
         webhooks = await inventory.packaged(client, name, enforcement.KINDS)
@@ -233,7 +237,7 @@ class _Rollout:
             return f"No webhook of {name} is installed. {again}"
         for each in await record.installed(client, name):
             admission = (await health.deployments(client, name, each.namespace)).get("admission")
-            if admission and Replicas.of(admission).ready:
+            if reachable and admission and Replicas.of(admission).ready:
                 return f"The earlier webhooks stay, and have ready Pods. {again}"
         await self._remove(webhooks)
         return f"No Pod could answer the webhooks, so they were removed: {name} is NOT ENFORCED. {again}"

@@ -22,6 +22,10 @@ KINDS = tuple(
 _PROBE_LABEL = "kubewright.dev/probe"
 
 
+class Unanswered(ClusterError):
+    """The Pods are ready, but the API server's calls do not get through to them."""
+
+
 async def enforce(client: Client, record: Record, wanted: Sequence[Resource], deadline: Deadline) -> None:
     """Return once `wanted` are in force. The replicas must be ready.
 
@@ -56,7 +60,7 @@ async def _apply(client: Client, record: Record, configuration: Resource, deadli
         complete = copy.deepcopy(configuration)
         complete.metadata.resource_version = live.metadata.resource_version
         for webhook in complete.raw["webhooks"]:
-            webhook["clientConfig"] = address
+            webhook["clientConfig"].setdefault("caBundle", address["caBundle"])
         try:
             await client.apply(complete, force=True)
             return
@@ -96,7 +100,7 @@ async def _probe(
     """
     token = secrets.token_hex(8)
     service = {"service": {"namespace": record.namespace, "name": record.installed_name}}
-    broken = {"matchConditions": [{"name": "loaded", "expression": f'int("{token}z") == 0'}]}
+    broken = {"matchConditions": [{"name": "loaded", "expression": f'object.data.absent{token} == ""'}]}
     webhooks = [_webhook(f"loaded-{token}", service) | broken]
     if address:
         webhooks.append(_webhook(f"called-{token}", address))
@@ -105,7 +109,7 @@ async def _probe(
     refusal = ""
     try:
         async for _ in deadline.attempts("the API server has not loaded the webhooks", pause=0.03):
-            if f"{token}z" in await _refusal(client, record, f"loaded-{token}"):
+            if f"absent{token}" in await _refusal(client, record, f"loaded-{token}"):
                 break
         async for _ in deadline.attempts("the API server cannot call the module"):
             if not address or f"called-{token}" not in (
@@ -114,7 +118,7 @@ async def _probe(
                 return
     except TimedOut as error:
         reason = refusal.rpartition("failed to call webhook: ")[2]
-        raise ClusterError(f"{error.message}{': ' * bool(reason)}{reason}") from None
+        raise (Unanswered(f"{error.message}: {reason}") if refusal else error) from None
     finally:
         await client.delete(probe, missing_ok=True)
 

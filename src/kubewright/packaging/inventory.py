@@ -38,7 +38,8 @@ async def packaged(client: Client, name: str, kinds: Iterable[KindName]) -> list
     found = await _listed(client, kinds, f"{PACKAGE_LABEL}={name}")
     # Controllers copy labels to what they make, and remove that themselves.
     own = [obj for obj in found if not obj.metadata.owner_references]
-    return sorted(own, key=lambda obj: rank(key_of(obj)), reverse=True)
+    # A policy outlasts the right that it guards.
+    return sorted(own, key=lambda obj: (obj.kind.startswith("ValidatingAdmissionPolicy"), -rank(key_of(obj))))
 
 
 async def held(client: Client, record: Record, *, ignoring: Collection[str] = ()) -> list[Resource]:

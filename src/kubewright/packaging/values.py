@@ -190,7 +190,7 @@ def _typed(raw: Json, location: Location | None) -> Values:
         return msgspec.convert(raw, Values)
     except msgspec.ValidationError as error:
         what, _, where = str(error).partition(" - at ")
-    path = where.strip("`$.")
+    path = where.strip("`$").removesuffix("[...]").lstrip(".")
     section = schema()
     for key in filter(None, path.split(".")):
         section = section.get("properties", {}).get(key.partition("[")[0], {})

@@ -1,0 +1,136 @@
+"""Helm is the oracle: for the same values, the chart and `package` give the same objects."""
+
+import json
+import subprocess
+
+import pytest
+
+from kubewright import make
+from kubewright.api.apps_v1 import Deployment
+from kubewright.api.core_v1 import EnvVar
+from kubewright.model.files import parse_objects
+from kubewright.packaging import chart
+from tests.support.packages import assembled, by_name, module
+
+PODS = {
+    "replicas": 3,
+    "priorityClassName": "high",
+    "resources": {"limits": {"memory": None, "cpu": "2"}},
+    "env": [
+        {"name": "A", "value": "1e3"},
+        {"name": "B", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}},
+    ],
+    "envFrom": [{"configMapRef": {"name": "settings"}}],
+    "podLabels": {"tier": "on", "kubewright.dev/role": "other"},
+    "podAnnotations": {"note": "{{ .Release.Name }}\n"},
+    "nodeSelector": {"pool": "system"},
+    "tolerations": [{"key": "dedicated", "operator": "Exists"}],
+    "affinity": {
+        "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": {}}]}
+    },
+}
+EVERYTHING = {
+    "image": "registry.example.com/other:2",
+    "imagePullPolicy": "Never",
+    "imagePullSecrets": [{"name": "pull"}],
+    "logLevel": "debug",
+    "labels": {"team": "007", "both": "outer"},
+    "annotations": {"owner": "<no value>"},
+    "namespaceLabels": {"mesh": "off", "both": "inner"},
+    "enforcement": {"guard/judge@apps": "warn", "guard": False},
+    "admission": PODS,
+    "controller": PODS | {"resources": None},
+    "autoscaling": {"enabled": True, "minReplicas": 3, "maxReplicas": 4, "cpuUtilization": 50},
+    "networkPolicy": {"enabled": True, "from": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]},
+    "serviceMonitor": {"enabled": True, "labels": {"release": "metrics"}},
+}
+TEXTS = [
+    "{{ fail 1 }}",
+    "{{{",
+    "}}",
+    "<no value>",
+    "a\n---\nb\n\n\n",
+    "slot0z",
+    "\x85\x7f\u2028é😀\n",
+    'q"\\\n',
+]
+
+
+@pytest.fixture
+def helm(tools, tmp_path):
+    def run(recipe, values, objects, overrides=None, *, verb="template"):
+        for name, text in chart.files(recipe, values, objects).items():
+            (tmp_path / "chart" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "chart" / name).write_text(text)
+        (tmp_path / "overrides.yaml").write_text(json.dumps(overrides or {}))
+        command = [tools("helm"), verb, "./chart", "--values=overrides.yaml"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+def rendered(result):
+    assert result.returncode == 0, result.stderr
+    return by_name(document.raw for document in parse_objects(result.stdout, "helm"))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {},
+        EVERYTHING,
+        {"createNamespace": False, "certificates": {"source": "cert-manager"}},
+        {"certificates": {"source": "secret", "secretName": "mine"}},
+    ],
+)
+def test_the_defaults_render_the_packaged_objects(helm, given):
+    packed = assembled(module(), given)
+    assert rendered(helm(*packed)) == by_name(packed[2])
+
+
+@pytest.mark.parametrize("overrides", [EVERYTHING, {"createNamespace": False, "admission": {"replicas": 5}}])
+def test_values_mean_the_same_to_helm_as_to_package(helm, overrides):
+    assert rendered(helm(*assembled(module()), overrides)) == by_name(assembled(module(), overrides)[2])
+
+
+def test_what_was_enabled_can_be_disabled(helm):
+    switches = ("autoscaling", "networkPolicy", "serviceMonitor")
+    packed = assembled(module(), {name: {"enabled": True} for name in switches})
+    off = {name: {"enabled": False} for name in switches}
+    assert rendered(helm(*packed, off)) == by_name(assembled(module())[2])
+
+
+@pytest.mark.parametrize("given", [{}, EVERYTHING])
+def test_a_hooks_edits_and_texts_come_through_as_they_are(helm, given):
+    def hook(world):
+        for deployment in world.objects(Deployment):
+            deployment.spec.replicas = None
+            deployment.spec.template.spec.priority_class_name = None
+            deployment.spec.template.spec.node_selector = {"zone": "a"}
+            container = deployment.spec.template.spec.containers[0]
+            container.env.add(EnvVar(name="LAST", value="{{ x }}"))
+            container.resources.limits["memory"] = "1Gi"
+        world.file("more.yaml").add(make.config_map("texts", {f"k{n}": text for n, text in enumerate(TEXTS)}))
+
+    packed = assembled(module(description='{{ fail "x" }}'), given, hook)
+    assert rendered(helm(*packed)) == by_name(packed[2])
+
+
+@pytest.mark.parametrize(
+    ("overrides", "named"),
+    [
+        ({"admission": {"replica": 3}}, "replica"),
+        ({"admission": {"replicas": "many"}}, "replicas"),
+        ({"enforcement": {"guard/juge": "warn"}}, "guard/juge"),
+        ({"enforcement": {"guard": "loud"}}, "guard"),
+        ({"certificates": {"source": "secret"}}, "certificates"),
+    ],
+)
+def test_the_schema_refuses_bad_values(helm, overrides, named):
+    result = helm(*assembled(module()), overrides)
+    assert result.returncode and "schema" in result.stderr and named in result.stderr
+
+
+def test_helm_finds_no_fault(helm):
+    result = helm(*assembled(module()), verb="lint")
+    assert result.returncode == 0, result.stdout

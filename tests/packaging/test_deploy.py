@@ -1,0 +1,197 @@
+"""On a control plane with no nodes. A hook scales the Deployments to zero where they have to settle."""
+
+import json
+import secrets
+
+import pytest
+
+from kubewright import connect, make
+from kubewright.api.apps_v1 import Deployment
+from kubewright.api.core_v1 import ConfigMap
+from kubewright.errors import ClusterError
+from kubewright.model.yaml_writer import dump_all
+from kubewright.packaging import record
+from kubewright.packaging.deploy import Package, deploy
+from kubewright.packaging.status import status
+from kubewright.packaging.undeploy import Removal
+from kubewright.runtime import certificates
+from tests.support import serving
+from tests.support.packages import Widget, assembled, module
+from tests.support.wait import eventually
+
+SUPPLIED = {"certificates": {"source": "secret", "secretName": "supplied"}}
+
+
+class Site:
+    """One module's name in the shared cluster, bound to the test's own namespace."""
+
+    def __init__(self, cluster, client, namespace):
+        self.cluster, self.client, self.namespace = cluster, client, namespace
+        self.name = f"m{secrets.token_hex(3)}"
+        self.home = f"kubewright-{self.name}"
+        self.said = []
+
+    def objects(self, given=None, *, pods=False, authority=None, url=None, **options):
+        def hook(world):
+            for deployment in [] if pods else world.objects(Deployment):
+                deployment.spec.replicas = 0
+            if authority:
+                world.file("tls.yaml").add(make.secret("supplied", {"ca.crt": authority}))
+            for webhook in (each for obj in world.objects() for each in obj.raw.get("webhooks", ()) if url):
+                webhook["clientConfig"] = {"url": url + webhook["clientConfig"]["service"]["path"]}
+
+        return assembled(module(self.name, **{"scope": [self.namespace], **options}), given, hook)[2]
+
+    async def deploy(self, *arguments, timeout=120, force=False, **options):
+        self.said.clear()
+        package = Package(self.objects(*arguments, **options))
+        await deploy(self.client, package, self.said.append, timeout=timeout, force=force)
+
+    async def undeploy(self, *, purge=False, release=False):
+        removal = Removal(self.client, self.name, self.said.append)
+        await removal.plan(purge=purge, release=release)
+        await removal.run(60)
+
+    def present(self, kinds):
+        selector = f"-lkubewright.dev/package={self.name}"
+        return json.loads(self.cluster.kubectl("get", kinds, "-A", selector, "-ojson"))["items"]
+
+    def webhooks(self):
+        return self.present("mutatingwebhookconfigurations,validatingwebhookconfigurations")
+
+    async def held_widget(self):
+        widget = Widget(name="held", namespace=self.namespace, spec={"size": 1})
+        widget.metadata.finalizers = [f"kubewright.dev/{self.name}.keeper.forget", "example.com/other"]
+        return await self.client.create(widget)
+
+
+@pytest.fixture
+async def site(cluster, namespace):
+    async with connect(cluster.kubeconfig) as client:
+        made = Site(cluster, client, namespace)
+        yield made
+        if await record.stored(client, made.name):
+            await made.undeploy(release=True)
+    cluster.kubectl("patch", "widget.packaging.example.com/held", "-n", namespace, "--type=merge",
+                    '-p={"metadata": {"finalizers": null}}', check=False)  # fmt: skip
+    cluster.kubectl("delete", "crd", "widgets.packaging.example.com", "--ignore-not-found")
+
+
+@pytest.fixture
+def server(tmp_path):
+    """The options for `Site.deploy` that point the webhooks at a process of this machine."""
+    serving.write_module(tmp_path, "maps.validate(name='any')(lambda request: None)")
+    authority = certificates.authority("test")
+    certificates.issue(authority, ["127.0.0.1"]).save(tmp_path / "tls.crt", tmp_path / "tls.key")
+    with serving.Background(
+        tmp_path, "serve", "module.py", "--tls-cert=tls.crt", "--tls-key=tls.key"
+    ) as running:
+        yield {"url": f"https://127.0.0.1:{running.port}", "authority": authority.certificate}
+
+
+async def test_a_time_out_says_why_and_installs_no_webhook(site):
+    await site.deploy(admits=False)
+    with pytest.raises(ClusterError, match="No webhook of .* is installed"):
+        await site.deploy(pods=True, timeout=0)
+    await eventually(lambda: site.cluster.kubectl("get", "pods", "-n", site.home, "-oname").count("\n") == 4)
+    with pytest.raises(ClusterError, match="Pod .*: no scheduler has given it a node"):
+        await site.deploy(pods=True, timeout=0)
+    assert site.webhooks() == []
+    found = await status(site.client, (await record.installed(site.client, site.name))[0])
+    assert found.health == "down" and "no admission Pod is ready" in found.problems
+
+
+async def test_webhooks_that_cannot_be_called_are_not_left_behind(site, server):
+    await site.deploy(SUPPLIED, **server)
+    await site.undeploy()
+    stranger = certificates.authority("stranger").certificate
+    with pytest.raises(ClusterError, match="cannot call the module.*unknown authority"):
+        await site.deploy(SUPPLIED, url=server["url"], authority=stranger, timeout=5)
+    assert site.webhooks() == []
+
+
+async def test_webhooks_that_no_pod_answers_are_removed_by_a_failed_upgrade(site, server):
+    await site.deploy(SUPPLIED, **server)
+    entries = [each for configuration in site.webhooks() for each in configuration["webhooks"]]
+    assert [(each["failurePolicy"], "caBundle" in each["clientConfig"]) for each in entries] == [
+        ("Fail", True)
+    ] * 2
+    with pytest.raises(ClusterError, match="NOT ENFORCED"):
+        await site.deploy(SUPPLIED, pods=True, timeout=0, **server)
+    assert site.webhooks() == []
+
+
+async def test_an_upgrade_removes_what_is_no_longer_needed(site, server):
+    await site.deploy(SUPPLIED | {"networkPolicy": {"enabled": True}}, **server)
+    with pytest.raises(ClusterError, match="cannot serve side by side"):
+        await site.deploy()
+    await site.deploy(admits=False)
+    removed = [line.split()[1] for line in site.said if line.startswith("Removed")]
+    assert all("Webhook" in kind for kind in removed[:2])
+    left = site.present(
+        "deployments,services,networkpolicies,poddisruptionbudgets,secrets,roles,serviceaccounts"
+    )
+    assert {each["metadata"]["name"] for each in left} == {f"{site.home}-controller"}
+    await site.deploy(admits=False)
+    assert not [line for line in site.said if line.startswith(("Created", "Updated", "Removed"))]
+
+
+async def test_an_upgrade_narrows_roles_and_warns_of_finalizers_that_it_drops(site, server):
+    await site.deploy(SUPPLIED, **server)
+    await site.held_widget()
+    await site.deploy(SUPPLIED, controls=False, **server)
+    assert any("no longer has is still on Widget" in line for line in site.said)
+    assert "widgets" not in json.dumps([each["rules"] for each in site.present("roles")])
+    assert site.present("crds")
+    with pytest.raises(ClusterError, match="has finalizers on Widget"):
+        await site.undeploy()
+
+
+async def test_undeploy_refuses_while_finalizers_remain_and_releases_only_its_own(site):
+    await site.deploy(admits=False)
+    await site.held_widget()
+    with pytest.raises(ClusterError, match="--release-finalizers"):
+        await site.undeploy()
+    assert site.present("deployments")
+    await site.undeploy(release=True)
+    widget = await site.client.get(Widget, "held", namespace=site.namespace)
+    assert list(widget.metadata.finalizers) == ["example.com/other"]
+    assert site.present("deployments,roles,rolebindings,serviceaccounts,services,configmaps") == []
+
+
+async def test_only_a_purge_removes_the_crds_and_the_store(site):
+    await site.deploy(admits=False, namespace=site.namespace)
+    labels = {"kubewright.dev/store-module": site.name}
+    entry = await site.client.create(make.secret("entry", namespace=site.namespace, labels=labels))
+    await site.undeploy()
+    assert site.present("crds") and await site.client.find(type(entry), "entry", namespace=site.namespace)
+    await site.undeploy(purge=True)
+    await eventually(lambda: not site.present("crds"))
+    assert await site.client.find(type(entry), "entry", namespace=site.namespace) is None
+    assert "Active" in site.cluster.kubectl("get", "namespace", site.namespace)
+
+
+async def test_nothing_is_written_over_a_strangers_object_or_without_a_namespace(site):
+    with pytest.raises(ClusterError, match="needs the namespace absent"):
+        await site.deploy(admits=False, scope=["absent"])
+    await site.client.create(ConfigMap(name=site.home, namespace=site.namespace))
+    with pytest.raises(ClusterError, match="not from a package"):
+        await site.deploy(admits=False, namespace=site.namespace)
+    assert site.present("namespaces,crds,configmaps") == []
+    await site.deploy(admits=False, namespace=site.namespace, force=True)
+    assert site.present("deployments")
+
+
+async def test_the_commands_name_the_cluster_and_ask(site, cli, tmp_path):
+    (tmp_path / "manifests.yaml").write_text(dump_all(site.objects(admits=False, version="2.0.0")))
+    cluster = f"--kubeconfig={site.cluster.kubeconfig}"
+    declined = cli("deploy", tmp_path, cluster, input="n\n")
+    assert declined.returncode == 1 and site.cluster.url in declined.stderr and not site.present("namespaces")
+    assert "packaged already" in cli("deploy", tmp_path, cluster, "--value=logLevel=debug").stderr
+    assert cli("deploy", tmp_path, cluster, input="y\n").returncode == 0
+    listed = json.loads(cli("list", cluster, "--format=json").stdout)["modules"]
+    assert [each["version"] for each in listed if each["name"] == site.name] == ["2.0.0"]
+    assert f"Did you mean {site.name}?" in cli("undeploy", site.name + "x", cluster).stderr
+    assert cli("undeploy", site.name, cluster).returncode == 1 and site.present("deployments")
+    assert cli("undeploy", site.name, cluster, "--purge", "--yes").returncode == 0
+    assert all(each["status"]["phase"] == "Terminating" for each in site.present("namespaces"))
