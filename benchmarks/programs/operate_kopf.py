@@ -11,6 +11,9 @@ def login(**arguments):
 @kopf.on.startup()
 def configure(settings, **_):
     settings.posting.enabled = False
+    # With no limit it sends 5,000 patches at once, and would be charged for retrying those that time out.
+    settings.queueing.worker_limit = 32
+    settings.queueing.idle_timeout = 0.1
 
 
 @kopf.on.create("example.com", "v1", "widgets")
