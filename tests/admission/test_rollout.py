@@ -6,6 +6,7 @@ from kubewright import Capability, Module
 from kubewright.admission.engine import Engine
 from kubewright.api.core_v1 import Pod
 from kubewright.errors import InputError
+from kubewright.runtime.decisions import verdict
 from kubewright.testing import admit
 from tests.support.reviews import ask, pod, review
 
@@ -22,6 +23,7 @@ async def test_warn_shows_in_warnings_audit_annotations_and_the_observer(hardeni
         {"handler": "hardening/unprivileged", "message": "container app is privileged"}
     ]
     assert [run.outcome for run in decisions[0].runs] == ["warned"]
+    assert verdict(decisions[0]) == "warned"
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def verdict(decision: Decision) -> str:
     if decision.patch:
         return "mutated"
     for run in decision.runs:
-        if run.warnings:
+        if run.warnings or run.unenforced:
             return "warned"
     return "allowed"
 
