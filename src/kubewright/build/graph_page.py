@@ -9,7 +9,7 @@ from string import Template
 
 from kubewright.build.graph import Arrow, Graph, Node
 from kubewright.build.graph_layout import Part, parts
-from kubewright.check.formats import printable
+from kubewright.check.formats import count, printable
 
 # In pixels. Names are set in a monospaced font, so their width is known without measuring.
 _CHARACTER, _PADDING, _HEIGHT, _ROW, _GAP, _MARGIN = 7.3, 12, 42, 54, 64, 4
@@ -25,7 +25,7 @@ def page(graph: Graph) -> str:
     template = resources.files(__package__).joinpath("graph_page.html").read_text(encoding="utf-8")
     return Template(template).substitute(
         title=_text(graph.title),
-        summary=f"{_count(objects, 'object')}, {_count(len(graph.arrows), 'reference')}",
+        summary=f"{count(objects, 'object')}, {count(len(graph.arrows), 'reference')}",
         faults=_faults(broken),
         figures="\n".join(_figure(part) for part in found if part.arrows),
         alone=f'<h2>No references either way</h2>\n<div class="alone">{alone}</div>' if alone else "",
@@ -34,10 +34,6 @@ def page(graph: Graph) -> str:
 
 def _text(text: object) -> str:
     return html.escape(printable(str(text)))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _faults(broken: list[Arrow]) -> str:
@@ -49,7 +45,7 @@ def _faults(broken: list[Arrow]) -> str:
         f"<code>{_text(arrow.source.location or '')}</code></li>"
         for arrow in broken
     ]
-    heading = f"<h2>{_count(len(broken), 'broken reference')}</h2>"
+    heading = f"<h2>{count(len(broken), 'broken reference')}</h2>"
     return f'<section class="faults">{heading}<ul>\n' + "\n".join(items) + "\n</ul></section>"
 
 

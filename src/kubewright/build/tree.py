@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from kubewright.check.formats import printable
+from kubewright.check.formats import count, printable
 from kubewright.manifests.needs import edges_of
 from kubewright.manifests.render import Item, Rendering
 from kubewright.references.identity import Key
@@ -29,10 +29,6 @@ def tree(rendering: Rendering, title: str, *, full: bool = False) -> str:
         if len(files) > _MAX_FILES:
             nodes.append((f"and {count(len(files) - _MAX_FILES, 'more file')}", []))
     return "".join(printable(line) + "\n" for line in (title, *_lines(nodes, "")))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _needs(rendering: Rendering) -> dict[Key, dict[str, None]]:

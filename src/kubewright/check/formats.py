@@ -27,7 +27,11 @@ def summary(findings: Sequence[Finding]) -> str:
     """`2 errors, 1 warning`, or `no findings`."""
     errors = sum(finding.severity == "error" for finding in findings)
     counts = {"error": errors, "warning": len(findings) - errors}
-    return ", ".join(f"{n} {word}{'s' * (n != 1)}" for word, n in counts.items() if n) or "no findings"
+    return ", ".join(count(number, noun) for noun, number in counts.items() if number) or "no findings"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def failed(findings: Sequence[Finding], *, strict: bool = False) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -74,7 +73,6 @@ def command(
     # A build makes many containers and almost no cycles, so the collector would only rescan them.
     gc.set_threshold(200_000, 50, 50)
 
-    from kubewright.build.tree import count, tree
     from kubewright.manifests.world import World
 
     # What the user's program prints must not end up among the manifests.
@@ -88,10 +86,8 @@ def command(
         elif only_check:
             result = _compare(rendering, Path(output))
         else:
-            sizes = f"{count(len(rendering.items), 'object')} in {count(len(rendering.files()), 'file')}"
-            result = tree(
-                rendering, f"{world.name}: {sizes} ({_write(rendering, Path(output))})", full=verbose
-            )
+            changes = _write(rendering, Path(output))
+            result = "" if quiet else _summary(rendering, changes, full=verbose)
     # Spares the collection that Python runs over everything as it exits.
     gc.freeze()
     if output == "-" or not quiet:
@@ -106,14 +102,14 @@ def _checked(
     from kubewright.build import layout
     from kubewright.build.run import build
     from kubewright.check import formats
-    from kubewright.cli.notes import note
+    from kubewright.cli.notes import note, show
 
     rendering, findings = build(world, None if policy is None else _module(policy), overrides)
     if to_disk:
         findings += layout.warnings(rendering)
     for location, message in rendering.notes:
         note(location, message)
-    click.echo(formats.render(findings, color=not os.environ.get("NO_COLOR")), err=True, nl=False)
+    show(findings)
     if formats.failed(findings, strict=strict):
         click.echo(f"{formats.summary(findings)}. Nothing was written.", err=True)
         sys.exit(1)
@@ -133,6 +129,14 @@ def _write(rendering: Rendering, folder: Path) -> str:
     changes = write(folder, rendering.state.name, rendering.texts(), private=private_files(rendering))
     parts = [f"{len(names)} {verb}" for verb, names in changes._asdict().items() if names]
     return f"{folder}: {', '.join(parts) or 'no changes'}"
+
+
+def _summary(rendering: Rendering, changes: str, *, full: bool) -> str:
+    from kubewright.build.tree import tree
+    from kubewright.check.formats import count
+
+    sizes = f"{count(len(rendering.items), 'object')} in {count(len(rendering.files()), 'file')}"
+    return tree(rendering, f"{rendering.state.name}: {sizes} ({changes})", full=full)
 
 
 def _compare(rendering: Rendering, folder: Path) -> str:

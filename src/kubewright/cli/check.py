@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
@@ -12,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from kubewright.check import formats
-from kubewright.cli.notes import note
+from kubewright.cli.notes import note, say, show
 from kubewright.cli.target import load
 from kubewright.errors import InputError
-from kubewright.model.source import Document, Location
+from kubewright.model.source import Document
 from kubewright.references.identity import identify
 
 if TYPE_CHECKING:
@@ -100,16 +99,14 @@ def command(
             overrides=overrides,
         )
     for use in (use for each in judged for use in each.exemptions):
-        note(use.location or Location("", 0), f"{use.message} [{use.rule}]")
+        note(use.location, f"{use.message} [{use.rule}]")
     if shown:
         from kubewright.model.yaml_writer import dump_all
 
         values = [each.object for each in judged] if shown == "objects" else _patches(documents, judged)
         click.echo(dump_all(values).encode(errors="surrogateescape"), nl=False)
-    rendered = formats.render(findings, format, color=not os.environ.get("NO_COLOR"))
-    click.echo(rendered, nl=False, err=bool(shown))
-    count = len(documents)
-    click.echo(f"Checked {count} object{'s' * (count != 1)}: {formats.summary(findings)}.", err=True)
+    show(findings, format, err=bool(shown))
+    say(f"Checked {formats.count(len(documents), 'object')}: {formats.summary(findings)}.")
     sys.exit(1 if formats.failed(findings, strict=strict) else 0)
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from kubewright.build.importing import Imported, import_world
-from kubewright.check.formats import printable, render
-from kubewright.cli.notes import note
+from kubewright.check.formats import count
+from kubewright.cli.notes import note, say, show
 from kubewright.errors import InputError
 from kubewright.model.files import read_objects
 from kubewright.model.names import safe_name
@@ -70,15 +70,11 @@ def command(paths: tuple[str, ...], output: str, assets: Path | None, force: boo
 
     _report(imported)
     if secrets:
-        _say("warning: the program holds the values of Secrets. Take them out before you commit it.")
+        say("warning: the program holds the values of Secrets. Take them out before you commit it.")
     if not assets and (length := source.count("\n")) > _LONG_PROGRAM:
-        _say(f"note: the program has {length} lines. --assets DIR keeps CRDs and long texts as files.")
-    count = f"{len(documents)} object{'' if len(documents) == 1 else 's'}"
-    _say(f"Imported {count}." if output == "-" else f"Imported {count} into {output}.")
-
-
-def _say(message: str) -> None:
-    click.echo(printable(message), err=True)
+        note(None, f"the program has {length} lines. --assets DIR keeps CRDs and long texts as files.")
+    objects = count(len(documents), "object")
+    say(f"Imported {objects}." if output == "-" else f"Imported {objects} into {output}.")
 
 
 def _write(files: dict[Path, str], *, private: Path | None, force: bool) -> None:
@@ -100,7 +96,7 @@ def _write(files: dict[Path, str], *, private: Path | None, force: bool) -> None
 def _report(imported: Imported) -> None:
     for group, kind, namespace, name, comment in imported.externals:
         what = comment.rstrip(".") or Key(group, kind, namespace, name)
-        _say(f"warning: not in the input, so declared external: {what}")
+        say(f"warning: not in the input, so declared external: {what}")
     if imported.errors:
-        click.echo(render(imported.errors), err=True, nl=False)
-        _say("warning: the program keeps these errors, and will not build until they are fixed there.")
+        show(imported.errors)
+        say("warning: the program keeps these errors, and will not build until they are fixed there.")

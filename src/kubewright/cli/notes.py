@@ -1,12 +1,32 @@
-"""Notes about input that was left out. They fail nothing."""
+"""Printing notes and findings, the same way in every command."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
+
 import click
 
-from kubewright.check.formats import printable
+from kubewright.check import formats
+from kubewright.check.finding import Finding
 from kubewright.model.source import Location
 
 
-def note(location: Location, message: str) -> None:
-    click.echo(printable(f"{location}: note: {message}"), err=True)
+def wants_color() -> bool:
+    """Whether to style text. `click.echo` removes the styles again where there is no terminal."""
+    return not os.environ.get("NO_COLOR")
+
+
+def say(message: str) -> None:
+    """One line on standard error, whatever names from the input it holds."""
+    click.echo(formats.printable(message), err=True)
+
+
+def note(location: Location | None, message: str) -> None:
+    """Something to know that fails nothing, such as input that was left out."""
+    say(f"{location}: note: {message}" if location else f"note: {message}")
+
+
+def show(findings: Sequence[Finding], format: str = "text", *, err: bool = True) -> None:
+    """Findings in one of `formats.FORMATS`. They are a result, and not a message, if `err` is false."""
+    click.echo(formats.render(findings, format, color=wants_color()), err=err, nl=False)
