@@ -14,6 +14,9 @@ BACKEND = "Ingress/web spec.rules.0.http.paths.0.backend.service"
 CLAIM = "PersistentVolumeClaim/files spec"
 JOB = "CronJob/report spec.jobTemplate.spec.template.spec"
 
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+BARE_IN = {"weight": 1, "preference": {"matchExpressions": [{"key": "zone", "operator": "In"}]}}
+
 
 class Fault(NamedTuple):
     where: str
@@ -97,6 +100,14 @@ REFUSED = _table(
             ("CronJob/report spec", GONE, "is required"),
             ("Ingress/web metadata.name", GONE, "metadata.name is required"),
             (f"{CLAIM}.resources", GONE, "spec.resources.requests.storage is required"),
+            ("StatefulSet/db spec.volumeClaimTemplates.0.spec.accessModes", GONE, "accessModes is required"),
+            (f"{SERVER}.env.0.valueFrom", {}, "valueFrom needs one of configMapKeyRef"),
+            (f"{JOB}.containers.0.envFrom.0", {"prefix": "A"}, "needs one of configMapRef, secretRef"),
+            (f"{BACKEND}.port", GONE, "port is required"),
+            (f"{BACKEND}.port", {}, "needs one of name, number"),
+            ("NetworkPolicy/web spec.ingress.0.from.0", {}, "needs one of podSelector"),
+            (f"{POD}.affinity", {"nodeAffinity": {PREFERRED: [BARE_IN]}}, "required for the operator In"),
+            ("HorizontalPodAutoscaler/web spec.scaleTargetRef.apiVersion", GONE, "a Deployment has apps/v1"),
             ("Service/db spec.clusterIP", GONE, "spec.ports is required"),
             ("Service/web spec.ports.1.name", GONE, "needs a name"),
             ("Secret/login type", "kubernetes.io/ssh-auth", "needs the key ssh-privatekey"),
@@ -114,6 +125,8 @@ REFUSED = _table(
         ],
         "schema/bad-value": [
             (f"{SERVER}.env.0.value", "info", "both value and valueFrom"),
+            ("CronJob/report spec.schedule", "0 25 * * *", "in the hour"),
+            ("Ingress/web spec.rules.0.http.paths.0.path", "api", 'must start with "/"'),
             ("Deployment/web spec.replicas", 2**31, "32 bits"),
             (f"{SERVER}.ports.1.containerPort", 70000, "from 1 to 65535"),
             (f"{SERVER}.readinessProbe.httpGet.port", "8080", "a number in quotes"),
@@ -125,14 +138,22 @@ REFUSED = _table(
         "schema/bad-name": [
             ("Ingress/web metadata.name", "Web", "lower-case"),
             ("Ingress/web metadata", {"generateName": "Web-", "namespace": "shop"}, "generated name"),
+            ("Ingress/web spec.rules.0.host", "https://example.com", "lower-case"),
+            (f"{POD}.serviceAccountName", "My_Account", "cannot exist"),
             (f"{SERVER}.name", "my_server", "lower-case"),
             (f"{SERVER}.ports.1.name", "metrics-and-health", "the limit is 15"),
             (f"{SERVER}.env.3.name", "A=1", "env[3].name may hold only"),
             ("ConfigMap/settings data.a/b", "x", 'key "a/b"'),
         ],
         "schema/bad-label": [
-            ("Deployment/web metadata.labels.team", "retail & co", 'value "retail & co" of team'),
-            ("Deployment/web spec.template.metadata.labels.a/b/c", "x", 'key "a/b/c"'),
+            ("Deployment/web metadata.labels.team", "retail & co", 'labels.team is "retail & co"'),
+            ("NetworkPolicy/web spec.podSelector.matchExpressions.0.values.1", "a b", 'values[1] is "a b"'),
+            (
+                "NetworkPolicy/web spec.ingress.0.from.0",
+                {"podSelector": {"matchLabels": {"a": "b c"}}},
+                "b c",
+            ),
+            ("Deployment/web spec.template.metadata.labels.a/b/c", "x", "labels.a/b/c is a key that"),
             (f"{POD}.nodeSelector", {"zone": "x" * 64}, "the limit is 63"),
         ],
         "schema/bad-annotation": [
@@ -142,6 +163,7 @@ REFUSED = _table(
         "schema/bad-quantity": [
             (f"{SERVER}.resources.limits.memory", "1GB", '"1GB", which is not a quantity'),
             (f"{SERVER}.resources.limits.memory", "1K", '"1K"'),
+            (f"{SERVER}.resources.requests.cpu", "-1", "is negative"),
         ],
         "schema/removed-api": [
             ("CronJob/report apiVersion", "batch/v1beta1", "removed in Kubernetes 1.25; use batch/v1"),
@@ -295,6 +317,11 @@ HARMLESS = [
     ("Deployment/web metadata.labels.team", ""),
     ("Deployment/web metadata.annotations", {"Example.com/Key": "any text"}),
     ("Deployment/web spec.replicas", None),
+    ("CronJob/report spec.schedule", "0,30, 3  ? * MON-fri\n"),
+    ("CronJob/report spec.schedule", "@every 1500ms"),
+    ("Ingress/web spec.rules.0.host", "*.example.com"),
+    ("NetworkPolicy/web spec.ingress.0.from.0", {"podSelector": {}}),
+    ("NetworkPolicy/web spec.ingress.0.from.0", {"podSelector": {"matchLabels": {"role": "debug"}}}),
     ("Deployment/web status", {"conditions": [{}]}),
     ("Ingress/web metadata", {"generateName": "web-", "namespace": "shop"}),
     ("Ingress/web metadata.namespace", GONE),

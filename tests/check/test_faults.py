@@ -218,3 +218,14 @@ def test_no_input_raises(random):
             del node[step]
     assert all(finding.message for finding in check(documents))
     assert all(edge.via for edge in edges(Index(documents)))
+
+
+def test_a_peer_in_another_namespace_needs_a_namespace_selector():
+    peer = {"podSelector": {"matchLabels": {"app": "web"}}}
+    spec = {"podSelector": {}, "egress": [{"to": [peer]}]}
+    documents = [*sound(), bare("networking.k8s.io/v1", "NetworkPolicy", "out", "other", spec=spec)]
+    (finding,) = check(documents)
+    assert (finding.severity, finding.rule) == ("warning", "reference/cross-namespace")
+    assert "needs a namespaceSelector to reach Deployment shop/web" in finding.message
+    peer["namespaceSelector"] = {}
+    assert check(documents) == []

@@ -4,6 +4,7 @@ run         `check`, which runs every schema and reference check
 finding     what a check gives; `report` collects them, and `lines` finds a field's line
 formats     findings as text, JSON, SARIF and GitHub annotations
 schema      a schema, from a typed class or from a CRD; `validation` holds a value against one
+parts       the rules of built-in types that no schema says; it and `validation` give a `fault`
 kinds       which schema an object has; `removed` lists the API versions that are gone
 metadata    names, labels, annotations and duplicates, by the rules in `names`
 constraints what the API server asks of a kind beyond its schema; `pods` does so for pod specs

@@ -33,7 +33,7 @@ _SECRET_KEYS = {
 # Optional by the schema, and required all the same.
 _REQUIRED: dict[tuple[str, str], tuple[tuple[str, ...], ...]] = {
     **{kind: (path,) for kind, path in POD_SPECS.items()},
-    CLAIM: (("spec", "accessModes"), ("spec", "resources", "requests", "storage")),
+    CLAIM: (("spec",),),
     VOLUME: (("spec", "accessModes"), ("spec", "capacity", "storage")),
     SERVICE: (("spec",),),
     ("autoscaling", "HorizontalPodAutoscaler"): (("spec",),),
@@ -151,6 +151,9 @@ def _autoscaler(entry: Entry, report: Report) -> None:
     if native and kind in ("DaemonSet", "Job", "CronJob", "Pod", "Service"):
         what = f"scaleTargetRef names a {kind}, which cannot be scaled"
         report.error(entry, "reference/wrong-kind", ("spec", "scaleTargetRef", "kind"), what)
+    elif kind in ("Deployment", "StatefulSet", "ReplicaSet") and target.get("apiVersion") in (None, ""):
+        at = ("spec", "scaleTargetRef", "apiVersion")
+        report.error(entry, "schema/missing-field", at, f"{dotted(at)} is required; a {kind} has apps/v1")
     low, high = spec.get("minReplicas"), spec.get("maxReplicas")
     if isinstance(low, int) and isinstance(high, int) and low > high:
         what = f"minReplicas of {low} is above maxReplicas of {high}"

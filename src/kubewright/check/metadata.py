@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from kubewright.check.names import (
-    annotation_key_problem,
-    dns_label_problem,
-    label_key_problem,
-    label_value_problem,
-)
+from kubewright.check.names import annotation_key_problem, dns_label_problem
+from kubewright.check.parts import label_faults
 from kubewright.check.report import Report, quoted
 from kubewright.model.names import annotations_size_problem, name_problem
 from kubewright.references.identity import Key
 from kubewright.references.index import Entry
 from kubewright.references.reading import Json, Path, dotted, items, mapping, text
-from kubewright.references.table import POD_SPECS, SELECTORS, SERVICE
+from kubewright.references.table import POD_SPECS
 
 
 def check_metadata(entry: Entry, report: Report, *, cluster_scoped: bool) -> None:
@@ -42,15 +38,12 @@ def check_metadata(entry: Entry, report: Report, *, cluster_scoped: bool) -> Non
         for position, template in items(mapping(entry.raw, "spec"), "volumeClaimTemplates"):
             at = ("spec", "volumeClaimTemplates", position, "metadata")
             _marks(entry, mapping(template, "metadata"), at, report)
-    if "nodeSelector" in entry.pod_spec:
-        _labels(entry, mapping(entry.pod_spec, "nodeSelector"), (*pod, "nodeSelector"), report)
-    if field := SELECTORS.get((group, kind)):
-        path = ("spec", field) if (group, kind) == SERVICE else ("spec", field, "matchLabels")
-        _labels(entry, mapping(entry.raw, *path), path, report)
 
 
 def _marks(entry: Entry, metadata: Json, path: Path, report: Report) -> None:
-    _labels(entry, mapping(metadata, "labels"), (*path, "labels"), report)
+    for fault in label_faults(metadata, "labels"):
+        at = (*path, *fault.path)
+        report.error(entry, fault.rule, at, f"{dotted(at)} {fault.what}")
     if "annotations" in metadata:
         annotations = mapping(metadata, "annotations")
         at = (*path, "annotations")
@@ -61,17 +54,6 @@ def _marks(entry: Entry, metadata: Json, path: Path, report: Report) -> None:
                 )
         if reason := annotations_size_problem(annotations):
             report.error(entry, "schema/bad-annotation", at, f"{dotted(at)} {reason}")
-
-
-def _labels(entry: Entry, labels: Json, path: Path, report: Report) -> None:
-    for key, value in labels.items():
-        if reason := label_key_problem(key):
-            report.error(
-                entry, "schema/bad-label", (*path, key), f"{dotted(path)}: key {quoted(key)} {reason}"
-            )
-        if isinstance(value, str) and (reason := label_value_problem(value)):
-            what = f"{dotted(path)}: value {quoted(value)} of {key} {reason}"
-            report.error(entry, "schema/bad-label", (*path, key), what)
 
 
 def check_unique(entry: Entry, seen: dict[Key, Entry], report: Report, *, cluster_scoped: bool) -> None:

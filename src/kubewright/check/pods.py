@@ -59,10 +59,15 @@ def check_pod(entry: Entry, index: Index, report: Report) -> None:
 
 
 def _check_resources(entry: Entry, report: Report, holder: Json, path: Path, part: str) -> None:
-    """No request is above its limit."""
+    """No amount is negative, and no request is above its limit."""
     resources = mapping(holder, "resources")
-    limits = mapping(resources, "limits")
-    for name, request in mapping(resources, "requests").items():
+    limits, requests = mapping(resources, "limits"), mapping(resources, "requests")
+    for side, amounts in (("limits", limits), ("requests", requests)):
+        for name, amount in amounts.items():
+            if str(amount).startswith("-") and exceeds(0, amount):
+                at = (*path, "resources", side, name)
+                report.error(entry, "schema/bad-quantity", at, f"{side}.{name} of {amount} is negative", part)
+    for name, request in requests.items():
         limit = limits.get(name)
         if request != limit and exceeds(request, limit):
             what = f"the {name} request of {request} is above its limit of {limit}"

@@ -11,7 +11,7 @@ from kubewright.check.kinds import Kinds
 from kubewright.check.metadata import check_metadata, check_unique
 from kubewright.check.pods import check_pod
 from kubewright.check.report import Report
-from kubewright.check.selection import check_own_selector, check_selection
+from kubewright.check.selection import check_own_selector, check_peers, check_selection
 from kubewright.check.targets import check_targets
 from kubewright.model.source import Document
 from kubewright.references.identity import External, Key
@@ -76,6 +76,8 @@ def _references(index: Index, report: Report) -> None:
         namespace = entry.key.namespace
         maybe = not operated.isdisjoint((namespace, None)) if namespace else bool(operated)
         check_selection(entry, index, report, operated=maybe)
+        if entry.key.kind == "NetworkPolicy":
+            check_peers(entry, index, report)
     for entry in among(SITES):
         check_targets(entry, index, report)
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
+from kubewright.check.fault import Rule
+from kubewright.check.parts import RULES
 from kubewright.model.meta import ObjectMeta
 from kubewright.model.shapes import Shape
 from kubewright.model.view import Model, fields
@@ -38,6 +40,7 @@ class Schema:
         item: Schema | None = None,
         required: tuple[str, ...] = (),
         keys: tuple[str, ...] = (),
+        rule: Rule | None = None,
         read_fields: Callable[[], dict[str, Schema]] = dict,
     ) -> None:
         self.type = type
@@ -46,6 +49,7 @@ class Schema:
         self.item = item
         self.required = required
         self.keys = keys
+        self.rule = rule
         limits = _LIMITS.intersection(keywords)
         self.limited = bool(limits)
         # These spare most values a call: the Python type that is always valid, the one that needs only
@@ -99,6 +103,7 @@ _NOT_ENFORCED = {
 _ALSO_REQUIRED = {
     "ConfigMapVolumeSource": ("name",),
     "SecretVolumeSource": ("secretName",),
+    "IngressServiceBackend": ("port",),
     **{
         f"{kind}{use}": ("name",)
         for kind in ("ConfigMap", "Secret")
@@ -139,6 +144,7 @@ def from_class(model: type[Model], native: bool) -> Schema:
         native=native,
         item=ANYTHING if model.__constraints__.get(_PRESERVE) else None,
         required=required,
+        rule=RULES.get(name),
         read_fields=read_fields,
     )
 
@@ -154,6 +160,7 @@ def _from_shape(shape: Shape, native: bool) -> Schema:
             native=whole.native,
             item=whole.item,
             required=whole.required,
+            rule=whole.rule,
             read_fields=lambda: whole.fields,
         )
     if shape.type == "any":

@@ -56,6 +56,31 @@ def check_selection(entry: Entry, index: Index, report: Report, *, operated: boo
         report.absent(entry, "reference/no-pods", at, what + near)
 
 
+def check_peers(policy: Entry, index: Index, report: Report) -> None:
+    """A peer with no `namespaceSelector` is looked for in the policy's own namespace alone.
+
+    One that matches nothing at all is no fault: policies often admit pods that come and go.
+    """
+    namespace = policy.key.namespace
+    if index.has_unseen_pods(namespace):
+        return
+    for direction, side in (("ingress", "from"), ("egress", "to")):
+        for outer, rule in items(mapping(policy.raw, "spec"), direction):
+            for inner, peer in items(rule, side):
+                selector = Selector.parse(mapping(peer, "podSelector"))
+                if selector.empty or peer.get("namespaceSelector") is not None:
+                    continue
+                if not any(index.workloads(namespace, selector)) and (
+                    elsewhere := next(index.workloads(None, selector), None)
+                ):
+                    what = (
+                        f"peer {selector} matches no pod here; "
+                        f"it needs a namespaceSelector to reach {elsewhere.key}"
+                    )
+                    at = ("spec", direction, outer, side, inner)
+                    report.warning(policy, "reference/cross-namespace", at, what)
+
+
 def _near(selector: Selector, index: Index, namespace: str | None, report: Report) -> str:
     """Suggest a value for the first label that no pod has."""
     for key, value in selector.labels.items():

@@ -7,6 +7,7 @@ from itertools import chain
 from kubewright.check.report import Report, listing, made_in_python, quoted
 from kubewright.check.storage import check_binding
 from kubewright.check.traffic import check_attachment, check_grant
+from kubewright.model.names import name_problem
 from kubewright.references.finder import Reference, references
 from kubewright.references.identity import Key
 from kubewright.references.index import Entry, Index
@@ -51,6 +52,12 @@ def _named(target: Key, source: Entry) -> str:
 def _absent(entry: Entry, reference: Reference, index: Index, report: Report) -> None:
     wanted = reference.target
     uses = f"{reference.via} uses {_named(wanted, entry)}"
+    # The kubelet passes over a pull secret that it cannot find.
+    is_needed = not wanted.group and reference.via != "imagePullSecrets"
+    if is_needed and (reason := name_problem(wanted.group, wanted.kind, wanted.name)):
+        what = f"{uses}, which cannot exist: the name {reason}"
+        report.error(entry, "schema/bad-name", reference.path, what, _part(reference))
+        return
     if elsewhere := index.namesakes(wanted):
         what = f"{uses}, which is in namespace {listing(elsewhere, 3)}, not in {wanted.namespace}"
         report.absent(entry, "reference/cross-namespace", reference.path, what, _part(reference))

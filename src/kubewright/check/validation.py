@@ -10,27 +10,17 @@ import json
 import re
 import warnings
 from binascii import a2b_base64
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
+from kubewright.check.fault import Fault
 from kubewright.check.report import listing, quoted
 from kubewright.check.schema import ANYTHING, Schema
 from kubewright.model.json import same
 from kubewright.model.quantity import Quantity
-from kubewright.references.reading import Json, Path
-
-
-class Fault(NamedTuple):
-    """`what` goes after the path in a message. `word` is misspelt if it is near one of `choices`."""
-
-    rule: str
-    what: str
-    path: Path = ()
-    word: str = ""
-    choices: Iterable[str] = ()
-
+from kubewright.references.reading import Json
 
 _EXPECTED: dict[str, tuple[str, tuple[type, ...]]] = {
     "string": ("a string", (str,)),
@@ -51,6 +41,7 @@ _FOUND = {
     bool: "a boolean",
     dict: "a map",
     list: "a list",
+    type(None): "null",
 }
 _SIZES = {str: ("Length", "characters"), list: ("Items", "items"), dict: ("Properties", "fields")}
 _BITS = {"int32": 31, "int64": 63}
@@ -71,9 +62,8 @@ def validate(value: Any, schema: Schema) -> Sequence[Fault]:
         # kubectl sends 2.0 as 2.
         if given not in accepted and not (given is float and int in accepted and value.is_integer()):
             advice = "; put it in quotes" if type_name == "string" and given in (int, float, bool) else ""
-            return [
-                Fault("schema/wrong-type", f"must be {expected}, not {_FOUND.get(given, 'null')}{advice}")
-            ]
+            found = _FOUND.get(given) or f"a Python {given.__name__}; `raw` and `wrap` take plain JSON"
+            return [Fault("schema/wrong-type", f"must be {expected}, not {found}{advice}")]
         if type_name == "quantity" and _quantity(value) is None:
             what = f"is {quoted(value)}, which is not a quantity such as 500m, 2 or 256Mi"
             return [Fault("schema/bad-quantity", what)]
@@ -139,6 +129,8 @@ def _fields(value: Json, schema: Schema) -> list[Fault]:
             faults.append(Fault("schema/missing-field", "is required", (name,)))
         elif child == "" and schema.native and known[name].type in ("string", "int-or-string"):
             faults.append(Fault("schema/missing-field", "may not be empty", (name,)))
+    if schema.rule:
+        faults += schema.rule(value)
     return faults
 
 
