@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -12,6 +11,7 @@ import click
 
 from kubewright.check import formats
 from kubewright.cli.connection import connection_options
+from kubewright.cli.notes import note, say, wants_color
 from kubewright.cli.target import load, target_options
 
 if TYPE_CHECKING:
@@ -104,19 +104,17 @@ def command(
         config = load_config(kubeconfig, context)
         with _progress_bar() as progress:
             result = asyncio.run(run(progress))
-    for note in result.notes:
-        click.echo(formats.printable(f"note: {note}"), err=True)
+    for message in result.notes:
+        note(None, message)
     shown = [each for each in result.findings if not (summary and each.subject.name)]
     parts = [
-        formats.render(shown, format, color=not os.environ.get("NO_COLOR")),
+        formats.render(shown, format, color=wants_color()),
         table(result.findings, result.exemptions) if format == "text" else "",
     ]
     click.echo("\n".join(filter(None, parts)), nl=False)
     mutated = f"; mutators would change {result.mutated}" if result.mutated else ""
-    objects = f"{result.objects} object{'s' * (result.objects != 1)}"
-    click.echo(
-        f"Audited {objects} in {config.context}: {formats.summary(result.findings)}{mutated}.", err=True
-    )
+    objects = formats.count(result.objects, "object")
+    say(f"Audited {objects} in {config.context}: {formats.summary(result.findings)}{mutated}.")
     sys.exit(1 if formats.failed(result.findings, strict=strict) else 0)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ import click
 
 from kubewright.check import formats
 from kubewright.cli.connection import connection_options
+from kubewright.cli.notes import note, say, show, wants_color
 from kubewright.cli.target import load, target_options
 from kubewright.errors import InputError, KubewrightError
 
@@ -83,7 +83,7 @@ def _build(target: str | None, settings: Sequence[str]) -> list[Document]:
     # What the user's program prints must not end up in the diff.
     with redirect_stdout(sys.stderr):
         rendering, findings = build(load(target, World, "world", settings))
-    click.echo(formats.render(findings, color=not os.environ.get("NO_COLOR")), err=True, nl=False)
+    show(findings)
     if formats.failed(findings):
         raise InputError(f"the build has {formats.summary(findings)}, so nothing was compared")
     return rendering.documents
@@ -97,7 +97,7 @@ def _show(found: list[Change]) -> Counter[str]:
         if change.note:
             where = change.document.location._replace(file=change.document.location.short_file)
             what = f"note: {change.key}" if change.after else f"error: {change.key}"
-            click.echo(formats.printable(f"{where}: {what}: {change.note}"), err=True)
+            say(f"{where}: {what}: {change.note}")
         lines = unified(change) if change.after else []
         if not change.after:
             counts["failed"] += 1
@@ -107,16 +107,13 @@ def _show(found: list[Change]) -> Counter[str]:
             counts["to change" if change.before else "to create"] += 1
             click.echo("\n".join(_styled(line, header=number < 2) for number, line in enumerate(lines)))
     if unjudged := sum(not change.judged for change in found):
-        click.echo(
-            f"note: {unjudged} shown as built, since the server needs other new objects to judge them",
-            err=True,
-        )
+        note(None, f"{unjudged} shown as built, since the server needs other new objects to judge them")
     return counts
 
 
 def _styled(line: str, *, header: bool) -> str:
     if header:
         line = formats.printable(line)
-    if os.environ.get("NO_COLOR"):
+    if not wants_color():
         return line
     return click.style(line, bold=True) if header else click.style(line, fg=_COLORS.get(line[0]))
