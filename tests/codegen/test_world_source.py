@@ -18,6 +18,7 @@ from kubewright.model.files import parse_objects, read_objects
 from kubewright.model.json import clone
 from kubewright.model.source import Document, Location
 from kubewright.model.yaml_writer import dump_all
+from tests.check.faults import sound
 from tests.support.kubectl import kubectl_reads
 
 SHOP = """\
@@ -261,3 +262,20 @@ def test_an_edited_program_is_not_overwritten_unasked(cli, tmp_path):
 def test_unusable_input_writes_nothing(cli, tmp_path, output, text):
     assert cli("import", "-", "-o", output, input=text).returncode == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_a_claim_template_gains_no_type():
+    documents = sound(parsed=True)
+    assert in_any_order(run(documents)) == in_any_order(raw for raw, _ in documents)
+
+
+def test_a_grant_that_the_input_lacks_is_declared_so_that_the_program_builds(cli):
+    route = """
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {name: cache, namespace: edge}
+spec: {rules: [{backendRefs: [{name: cache, namespace: shop, port: 6379}]}]}
+"""
+    imported = cli("import", "-", "-o", "shop.py", input=f"{SHOP}---{route}")
+    assert "The grant that lets HTTPRoute edge/cache use Service shop/cache" in imported.stderr
+    assert cli("build", "shop.py").returncode == 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from kubewright.references.finder import references
 from kubewright.references.graph import edges
 from kubewright.references.identity import External, Key
 from kubewright.references.index import Index
+from kubewright.references.table import GATEWAY
 
 
 class Imported(NamedTuple):
@@ -47,9 +48,25 @@ def import_world(name: str, documents: Sequence[Document], *, assets: PurePath |
             absent.setdefault(key, Absent(*key, comment))
         elif state == "missing":
             absent.setdefault(key, Absent(*key, ""))
-    externals = list(absent.values())
     findings = check(documents, externals=[External(key) for key in absent])
+    for key, comment in _missing_grants(index, findings):
+        absent.setdefault(key, Absent(*key, comment))
+    externals = list(absent.values())
     order = targets_first(range(len(links)), lambda position: (link.target for link in links[position]))
     ordered = {position: links[position] for position in order}
     program = world_source(name, documents, links=ordered, absent=externals, assets=assets)
     return Imported(program, externals, [finding for finding in findings if finding.severity == "error"])
+
+
+def _missing_grants(index: Index, findings: list[Finding]) -> Iterator[tuple[Key, str]]:
+    """The ReferenceGrants that routes and Gateways need. Any name will do, since nothing refers to one."""
+    doubted = {
+        (finding.subject, finding.path)
+        for finding in findings
+        if (finding.severity, finding.rule) == ("warning", "reference/cross-namespace")
+    }
+    for entry in index.entries:
+        for reference in references(entry.raw, entry.key) if entry.key.group == GATEWAY else ():
+            if (entry.key, reference.path) in doubted:
+                grant = Key(GATEWAY, "ReferenceGrant", reference.target.namespace, entry.key.name)
+                yield grant, printable(f"The grant that lets {entry.key} use {reference.target}.")

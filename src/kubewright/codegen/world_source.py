@@ -294,7 +294,7 @@ class _Writer:
             else:
                 file.variable = self._names.new(f"{naming.snake(PurePath(file.name).stem)[:40]}_file")
                 yield list(lines(f"{file.variable} = ", made))
-        for part in (expression, *(leftover.value for leftover in leftovers)):
+        for part in (expression, *(leftover.value for leftover in leftovers if leftover.value)):
             yield from self._constants(part)
         add = f"{file.variable}.{method}"
         if variable and len(f"{head}{add}(") > WIDTH:
@@ -302,7 +302,8 @@ class _Writer:
         else:
             block = list(lines(head, call(add, expression)))
         for path, wire, value in leftovers:
-            block += lines(f"{variable}{path}.raw[{string(wire)}] = ", value)
+            field = f"{variable}{path}.raw[{string(wire)}]"
+            block += lines(f"{field} = ", value) if value else [f"del {field}"]
         yield block
 
     def _constants(self, expression: Expression) -> Iterator[list[str]]:

@@ -28,11 +28,14 @@ _MAX_BRACKETS = 40
 
 
 class Leftover(NamedTuple):
-    """A field that no constructor takes. `path` leads from the resource to the view that holds it."""
+    """A field that no constructor takes. `path` leads from the resource to the view that holds it.
+
+    With no `value`, it is a field that a constructor adds and the input lacks.
+    """
 
     path: str
     wire: str
-    value: Expression
+    value: Expression | None
 
 
 class Repeat(NamedTuple):
@@ -108,6 +111,9 @@ class Values:
     def _typed(self, value: Any, shape: Shape, name: str, path: str, depth: int) -> Expression:
         if shape.type == "object":
             items = self._arguments(value, shape.model, path, depth)
+            if issubclass(shape.model, Resource):
+                added = (wire for wire in ("apiVersion", "kind") if wire not in value)
+                self._leftovers += [Leftover(path, wire, None) for wire in added]
             # The labels in metadata are worth a name. The metadata around them is not.
             title = "" if shape.model is ObjectMeta else f"{value.get('name', '')} {shape.model.__name__}"
             return self._compound(
