@@ -192,3 +192,42 @@ def test_building_loads_no_server_or_client(source, tmp_path):
     assert not {"aiohttp", "asyncio", "cryptography", "prometheus_client", "rich", "yaml"}.intersection(
         loaded
     )
+
+
+def test_files_in_the_wrong_order_give_one_warning(cli, source):
+    source("""
+for name in 'abc':
+    world.file(f'{name}.yaml', namespace=name).add(make.config_map('settings'))
+    world.file(f'setup/{name}.yaml').add(make.namespace(name))
+""")
+    (warning,) = cli("build", "world.py").stderr.splitlines()
+    assert "reads a.yaml before setup/a.yaml (too late as well: 2 more files)" in warning
+
+
+@pytest.mark.parametrize(
+    ("edit", "status", "words"),
+    [
+        ("settings.raw['data'][80] = 'web'", 2, "cannot write the key 80"),
+        ("settings.raw['metadata']['labels'] = {1: 'a'}", 2, "keys must be text"),
+        ("settings.raw['data']['A'] = b'hunter2'", 1, "data.A must be a string, not a Python bytes"),
+        ("settings.raw['metadata']['finalizers'] = ('a/b',)", 1, "must be a list, not a Python tuple"),
+    ],
+)
+def test_raw_values_that_are_not_json_are_blamed_on_their_object(cli, source, edit, status, words):
+    source(APP + edit)
+    result = cli("build", "world.py")
+    (line, *_) = result.stderr.splitlines()
+    assert result.returncode == status
+    assert line.startswith("world.py:5: error: ConfigMap shop/settings: ")
+    assert words in line
+    assert "hunter2" not in result.stderr
+
+
+def test_a_denial_of_an_included_object_is_at_its_yaml_line(cli, source, tmp_path):
+    (tmp_path / "policy.py").write_text(POLICY)
+    pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}"
+    (tmp_path / "vendor.yaml").write_text(f"# A comment.\n\n{pod}\n")
+    source("world.file('vendor.yaml').include('vendor.yaml')")
+    assert cli("build", "world.py", "--policy", "policy.py").stderr.startswith(
+        "vendor.yaml:3: error: Pod a: "
+    )

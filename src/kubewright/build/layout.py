@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kubewright.check.finding import Finding
+from kubewright.check.formats import count
 from kubewright.manifests.render import Item, Rendering
 from kubewright.references.table import SECRET
 
@@ -35,7 +36,7 @@ def _secrets_on_disk(rendering: Rendering) -> list[Finding]:
 
 
 def _out_of_order(rendering: Rendering) -> list[Finding]:
-    """One warning for each file that is applied after something that needs it."""
+    """One warning, however many files are applied after something that needs them: the cure is the same."""
     listed = list(rendering.files())
     if rendering.state.kustomization:
         how, advice = "the kustomization lists", "the two need each other, so move it to a file of its own"
@@ -43,10 +44,16 @@ def _out_of_order(rendering: Rendering) -> list[Finding]:
         listed.sort(key=lambda name: name.split("/"))
         how, advice = "kubectl apply -f reads", "rename a file, or use World(kustomization=True)"
     positions = {name: position for position, name in enumerate(listed)}
-    found: dict[str, Finding] = {}
-    for item in rendering.items:
-        for need in item.needs:
-            if positions[need.file] > positions[item.file] and need.file not in found:
-                what = f"needs {need.key} first, but {how} {item.file} before {need.file}; {advice}"
-                found[need.file] = Finding.about(*item.document, "warning", "build/order", what)
-    return list(found.values())
+    late = [
+        (item, need)
+        for item in rendering.items
+        for need in item.needs
+        if positions[need.file] > positions[item.file]
+    ]
+    if not late:
+        return []
+    item, need = late[0]
+    others = len({each.file for _, each in late}) - 1
+    more = f" (too late as well: {count(others, 'more file')})" if others else ""
+    what = f"needs {need.key} first, but {how} {item.file} before {need.file}{more}; {advice}"
+    return [Finding.about(*item.document, "warning", "build/order", what)]

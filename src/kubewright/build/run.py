@@ -25,6 +25,15 @@ class Build(NamedTuple):
 def build(world: World, policy: Module | None = None, overrides: Sequence[str] = ()) -> Build:
     """The finished objects, and every finding about them. A policy's mutators change none of them."""
     rendering = render(world)
+    try:
+        return Build(rendering, _findings(rendering, policy, overrides))
+    except (TypeError, AttributeError, RecursionError):
+        # `wrap` and `raw` let in what is not JSON. Looking for that beforehand would slow every build.
+        rendering.require_json()
+        raise
+
+
+def _findings(rendering: Rendering, policy: Module | None, overrides: Sequence[str]) -> list[Finding]:
     documents = rendering.documents
     findings = [
         Finding("error", "reference/unresolved", f"{key} {reason}", location, key)
@@ -36,7 +45,7 @@ def build(world: World, policy: Module | None = None, overrides: Sequence[str] =
     findings += _unknown_scopes(rendering)
     if policy is not None:
         findings += _policy_findings(policy, overrides, rendering)
-    return Build(rendering, findings)
+    return findings
 
 
 def _definitions(rendering: Rendering) -> list[Document]:

@@ -47,5 +47,7 @@ class Configs:
                 name: sha256(json.dumps(value).encode()).hexdigest()
                 for field in ("binaryData", "data", "stringData")
                 for name, value in mapping(raw, field).items()
+                # Anything else is left for the schema check to report.
+                if isinstance(value, str | None)
             }
         return self._digests[key]

@@ -104,6 +104,10 @@ class Rendering:
         runs = groupby(self.items, lambda item: item.file)
         return "---\n".join(self._text(name, list(items)) for name, items in runs)
 
+    def require_json(self) -> None:
+        """Raise DefinitionError, at its object's line, for a key or value that cannot be written."""
+        _yaml(self.items)
+
     def _text(self, name: str, items: list[Item]) -> str:
         written = _yaml(items)
         level, location = self.state.files[name]

@@ -118,10 +118,14 @@ def new_level(
         namespace = namespace.name
     if namespace is not None and not isinstance(namespace, str):
         raise mistake(f"namespace must be a name or a Namespace, not {type(namespace).__name__}")
-    # None is kept: it stops a key from further out.
-    own_labels = {**(labels or {}), **text_map(labels, "labels")}
-    own_annotations = {**(annotations or {}), **text_map(annotations, "annotations")}
+    own_labels, own_annotations = _with_stops(labels, "labels"), _with_stops(annotations, "annotations")
     return Level(parent, file, namespace, own_labels, own_annotations, write=True)
+
+
+def _with_stops(values: Metadata | None, what: str) -> dict[str, str | None]:
+    """None is kept: it stops a key from further out."""
+    checked = text_map(values, what)
+    return {**(values or {}), **checked}
 
 
 class Section(Scope):
