@@ -222,3 +222,10 @@ def test_a_mistake_points_at_the_calling_line():
     with pytest.raises(DefinitionError) as raised:
         make.container("a", image="a", cpu="2->1")
     assert raised.value.location[:2] == (__file__, sys._getframe().f_lineno - 1)
+
+
+@pytest.mark.parametrize("in_memory", [(True, False), (False, True)])
+def test_volumes_of_one_name_must_agree_in_either_order(in_memory):
+    first, second = (make.empty_dir("scratch", memory=memory) for memory in in_memory)
+    with pytest.raises(DefinitionError, match="two different volumes named scratch"):
+        make.container("web", image="web:1", mounts={"/a": first, "/b": second})

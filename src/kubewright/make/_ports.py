@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from kubewright.make._objects import Json, given, mistake
+from kubewright.make._objects import Json, expect, given, mistake
 
 _PORT = re.compile(r"([0-9]{1,5})(?:/(tcp|udp|sctp))?", re.IGNORECASE | re.ASCII)
 
@@ -19,5 +19,6 @@ def parse_port(written: object) -> tuple[int, str | None]:
 
 
 def declared_ports(ports: Mapping[str, int | str]) -> list[Json]:
+    expect(ports, "ports", Mapping)
     parsed = {name: parse_port(written) for name, written in ports.items()}
     return [given(name=name, port=number, protocol=protocol) for name, (number, protocol) in parsed.items()]

@@ -118,15 +118,14 @@ def _volume_name(stem: str, variant: Json) -> str:
 def missing_volumes(present: Sequence[Json], wanted: Sequence[Json]) -> list[Json]:
     """Those of `wanted` that a Pod with the volumes `present` still lacks, each once."""
     by_name = {volume.get("name"): volume for volume in present}
-    missing = []
+    missing: dict[str, Json] = {}
     for volume in wanted:
-        other = by_name.get(volume["name"])
-        if other is None:
-            by_name[volume["name"]] = volume
-            missing.append(clone(volume))
-        elif not _covers(other, volume):
-            raise mistake(f"the Pod has two different volumes named {volume['name']}; rename one")
-    return missing
+        name = volume["name"]
+        if not (
+            _covers(by_name[name], volume) if name in by_name else missing.setdefault(name, volume) == volume
+        ):
+            raise mistake(f"the Pod has two different volumes named {name}; rename one")
+    return [clone(volume) for volume in missing.values()]
 
 
 def _covers(present: Any, wanted: Any) -> bool:
