@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import re
 import runpy
 import subprocess
 import sys
@@ -87,3 +88,11 @@ def test_heavy_libraries_stay_unloaded(arguments, also_unloaded):
     loaded = set(output.stdout.splitlines()[-1].split())
     assert "click" in loaded
     assert not loaded & ({"aiohttp", "asyncio", "cryptography", "prometheus_client", "rich"} | also_unloaded)
+
+
+def test_the_policy_library_uses_only_public_names():
+    source = "".join(path.read_text() for path in (ROOT / "src" / "kubewright" / "policies").glob("*.py"))
+    imported = set(re.findall(r"(?m)^\s*(?:from|import) (kubewright\S*)", source))
+    public = {*PUBLIC, *(f"kubewright.api.{name}" for name in API_MODULES.split())}
+    assert "kubewright" in imported
+    assert {name for name in imported - public if not name.startswith("kubewright.policies.")} == set()

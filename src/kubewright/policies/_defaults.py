@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from kubewright.api._workloads import containers
+from kubewright import Capability, MutateRequest, containers
 from kubewright.api.core_v1 import Pod
-from kubewright.capability.capability import Capability
-from kubewright.capability.request import MutateRequest
 
 
 def restricted_defaults(*, name: str = "restricted-defaults", namespaces: Iterable[str] = ()) -> Capability:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from kubewright.api._workloads import containers
+from kubewright import Capability, Image, containers
 from kubewright.api.core_v1 import Pod
-from kubewright.capability.capability import Capability
 from kubewright.errors import DefinitionError
-from kubewright.model.images import Image
 from kubewright.policies._rule import Enforcement, texts, validator
 
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from kubewright import Capability, Resource
 from kubewright.api.core_v1 import Pod
-from kubewright.capability.capability import Capability
 from kubewright.errors import DefinitionError
-from kubewright.model.resource import Resource
 from kubewright.policies._rule import Enforcement, texts, validator
 
 

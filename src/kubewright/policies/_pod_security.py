@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Literal
 
-from kubewright.api._workloads import containers
+from kubewright import Capability, ValidateRequest, containers
 from kubewright.api.core_v1 import Container, Pod
-from kubewright.capability.capability import Capability
-from kubewright.capability.request import ValidateRequest
 from kubewright.errors import DefinitionError
 from kubewright.policies._baseline import BASELINE
 from kubewright.policies._restricted import RESTRICTED

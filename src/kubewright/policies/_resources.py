@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from kubewright.api._workloads import containers
+from kubewright import Capability, Quantity, containers
 from kubewright.api.core_v1 import Pod
-from kubewright.capability.capability import Capability
-from kubewright.model.quantity import Quantity
 from kubewright.policies._rule import Enforcement, texts, validator
 
 

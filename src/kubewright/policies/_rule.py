@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Literal, TypeVar
 
-from kubewright.capability.request import ValidateRequest
+from kubewright import Resource, ValidateRequest
 from kubewright.errors import DefinitionError
-from kubewright.model.resource import Resource
 
 R = TypeVar("R", bound=Resource)
 

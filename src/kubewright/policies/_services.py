@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from ipaddress import ip_address, ip_network
 
+from kubewright import Capability
 from kubewright.api.core_v1 import Service
-from kubewright.capability.capability import Capability
 from kubewright.errors import DefinitionError
 from kubewright.policies._rule import Enforcement, texts, validator
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubewright.api._workloads import containers
+from kubewright import containers
 from kubewright.api.core_v1 import Pod, PodSecurityContext, SecurityContext
 
 
