@@ -3,7 +3,7 @@ import json
 import pytest
 
 from kubewright.check.run import check
-from kubewright.model.files import read_objects
+from kubewright.model.files import parse_objects, read_objects
 
 TEXT = """\
 # A comment.
@@ -51,3 +51,10 @@ def test_a_file_that_is_gone_leaves_the_line_of_the_object(tmp_path):
     documents = read_objects([tmp_path])
     (tmp_path / "a.yaml").unlink()
     assert [finding.location.line for finding in check(documents)] == [9, 9, 20]
+
+
+def test_each_of_many_faults_in_one_map_has_its_own_line():
+    head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n"
+    data = (head + "".join(f"  k{n}: {n}\n" for n in range(5000))).encode()
+    findings = check(parse_objects(data, "in"), sources={"in": data})
+    assert [finding.location.line for finding in findings] == list(range(5, 5005))

@@ -5,6 +5,7 @@ finding     what a check gives; `report` collects them, and `lines` finds a fiel
 formats     findings as text, JSON, SARIF and GitHub annotations
 schema      a schema, from a typed class or from a CRD; `validation` holds a value against one
 parts       the rules of built-in types that no schema says; it and `validation` give a `fault`
+patterns    a schema's regular expressions, which are written for Go
 kinds       which schema an object has; `removed` lists the API versions that are gone
 metadata    names, labels, annotations and duplicates, by the rules in `names`
 constraints what the API server asks of a kind beyond its schema; `pods` does so for pod specs

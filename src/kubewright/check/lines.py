@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path as File
 
 import yaml
@@ -56,16 +57,18 @@ class _File:
             self._starts.append(self._starts[-1] + each.count("\n"))
         self._current = -1
         self._objects: dict[int, yaml.Node] = {}
+        self._children = cache(_children)
 
     def line(self, line: int, path: Path) -> int:
         """The line of a field, given that of its object."""
         position = max(bisect_right(self._starts, line) - 1, 0)
         if position != self._current:
             self._current, self._objects = position, _objects(self._texts[position])
+            self._children.cache_clear()
         start = self._starts[position]
         node = self._objects.get(line - start)
         for step in path:
-            if node is None or (child := _child(node, step)) is None:
+            if node is None or (child := self._children(node).get(step)) is None:
                 break
             line, node = start + child[0].start_mark.line, child[1]
         return line
@@ -82,15 +85,15 @@ def _objects(text: str) -> dict[int, yaml.Node]:
         node = pending.pop()
         if isinstance(node, yaml.MappingNode) and node.value:
             found[node.start_mark.line] = found[node.value[0][0].start_mark.line] = node
-            if (listed := _child(node, "items")) and isinstance(listed[1], yaml.SequenceNode):
+            if (listed := _children(node).get("items")) and isinstance(listed[1], yaml.SequenceNode):
                 pending += listed[1].value
     return found
 
 
-def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node, yaml.Node] | None:
-    """The node that marks a child's place, and the child."""
+def _children(node: yaml.Node) -> dict[str | int, tuple[yaml.Node, yaml.Node]]:
+    """By key or position, the node that marks each child's place, and the child."""
     if isinstance(node, yaml.MappingNode):
-        return next(((key, value) for key, value in node.value if key.value == step), None)
-    if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-        return node.value[step], node.value[step]
-    return None
+        return {key.value: (key, value) for key, value in node.value if isinstance(key, yaml.ScalarNode)}
+    if isinstance(node, yaml.SequenceNode):
+        return {position: (item, item) for position, item in enumerate(node.value)}
+    return {}

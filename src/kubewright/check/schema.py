@@ -56,7 +56,7 @@ class Schema:
         # its children looked at, and strings or integers that are known to be valid.
         self.plain = None if limits else _PLAIN.get(type)
         self.container = None if limits else _CONTAINERS.get(type)
-        self.words = frozenset(strings(keywords, "enum") if (type, limits) == ("string", {"enum"}) else ())
+        self.words = frozenset(strings(keywords, "enum") if type == "string" and limits == {"enum"} else ())
         self.numbers = _INT32 if type in ("integer", "int-or-string") and limits <= {"format"} else range(0)
         self._read_fields = read_fields
 

@@ -23,7 +23,8 @@ class Volumes:
         self._entry, self._index, self._report = entry, index, report
         self._named: dict[str, Json] = {}
         for position, volume in items(entry.pod_spec, "volumes"):
-            name, at = text(volume, "name"), (*POD_SPECS[entry.key[:2]], "volumes", position, "name")
+            name = text(volume, "name")
+            at: Path = (*POD_SPECS[entry.key[:2]], "volumes", position, "name")
             if name in self._named:
                 report.error(entry, "reference/duplicate-name", at, f"two volumes are named {quoted(name)}")
             elif name:

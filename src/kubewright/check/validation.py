@@ -7,8 +7,6 @@ may be a password.
 from __future__ import annotations
 
 import json
-import re
-import warnings
 from binascii import a2b_base64
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -16,6 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 from kubewright.check.fault import Fault
+from kubewright.check.patterns import misses
 from kubewright.check.report import listing, quoted
 from kubewright.check.schema import ANYTHING, Schema
 from kubewright.model.json import same
@@ -43,10 +42,12 @@ _FOUND = {
     list: "a list",
     type(None): "null",
 }
-_SIZES = {str: ("Length", "characters"), list: ("Items", "items"), dict: ("Properties", "fields")}
+_SIZES: dict[type, tuple[str, str]] = {
+    str: ("Length", "characters"),
+    list: ("Items", "items"),
+    dict: ("Properties", "fields"),
+}
 _BITS = {"int32": 31, "int64": 63}
-# Go's syntax that Python would read in another way, without complaint.
-_GO_ONLY = re.compile(r"\[:\^?[a-z]+:\]")
 
 
 def validate(value: Any, schema: Schema) -> Sequence[Fault]:
@@ -235,7 +236,7 @@ def _sized(value: Any, keywords: Json) -> str | None:
     if not isinstance(value, str):
         return None
     source = keywords.get("pattern")
-    if isinstance(source, str) and (pattern := _compiled(source)) and not pattern.search(value):
+    if isinstance(source, str) and misses(source, value):
         return f"must match {source}"
     if keywords.get("format") == "date-time" and not _is_time(value):
         return "must be a time such as 2030-01-31T12:00:00Z"
@@ -247,15 +248,3 @@ def _is_time(value: str) -> bool:
         return datetime.fromisoformat(value.upper()).tzinfo is not None
     except ValueError:
         return False
-
-
-@lru_cache(maxsize=1024)
-def _compiled(source: str) -> re.Pattern[str] | None:
-    """None for a pattern that Python might not read as Go does."""
-    if _GO_ONLY.search(source):
-        return None
-    with warnings.catch_warnings(action="error"):
-        try:
-            return re.compile(source, re.ASCII)
-        except (re.error, Warning, OverflowError, RecursionError, ValueError):
-            return None
