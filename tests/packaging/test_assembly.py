@@ -6,7 +6,10 @@ import pytest
 from kubewright import make
 from kubewright.api.apps_v1 import Deployment
 from kubewright.api.core_v1 import ConfigMap
+from kubewright.check.run import check
 from kubewright.errors import InputError
+from kubewright.model.files import read_objects
+from kubewright.model.source import Document, Location
 from kubewright.packaging import record, values
 from kubewright.runtime import certificates
 from tests.support.packages import assembled, by_name, module
@@ -88,6 +91,15 @@ def test_cert_manager_issues_for_the_service_and_injects_the_bundle():
     assert (spec["issuerRef"]["name"], "Issuer" in kinds(objects)) == ("corporate", False)
     annotations = objects["ValidatingWebhookConfiguration", "kubewright-shop"]["metadata"]["annotations"]
     assert annotations == {"cert-manager.io/inject-ca-from": "kubewright-shop/kubewright-shop"}
+
+
+def test_service_monitors_fit_the_operators_crd_and_select_one_service_each(data):
+    _, _, objects = assembled(module(), {"serviceMonitor": {"enabled": True}})
+    crds = read_objects([data / "kube-prometheus" / "setup" / "0servicemonitorCustomResourceDefinition.yaml"])
+    assert check([Document(raw, Location("package", 0)) for raw in objects], crds=crds) == []
+    services = [raw["metadata"]["labels"].items() for raw in objects if raw["kind"] == "Service"]
+    selectors = [raw["spec"]["selector"]["matchLabels"] for raw in objects if raw["kind"] == "ServiceMonitor"]
+    assert [sum(selector.items() <= labels for labels in services) for selector in selectors] == [1, 1]
 
 
 def test_a_client_ca_is_mounted_and_its_key_refused():

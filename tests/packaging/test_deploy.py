@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import subprocess
 
 import pytest
 
@@ -10,7 +11,7 @@ from kubewright.api.apps_v1 import Deployment
 from kubewright.api.core_v1 import ConfigMap
 from kubewright.errors import ClusterError
 from kubewright.model.yaml_writer import dump_all
-from kubewright.packaging import record
+from kubewright.packaging import chart, record
 from kubewright.packaging.deploy import Package, deploy
 from kubewright.packaging.status import status
 from kubewright.packaging.undeploy import Removal
@@ -56,6 +57,9 @@ class Site:
         selector = f"-lkubewright.dev/package={self.name}"
         return json.loads(self.cluster.kubectl("get", kinds, "-A", selector, "-ojson"))["items"]
 
+    def pods(self):
+        return self.cluster.kubectl("get", "pods", "-n", self.home, "-oname")
+
     def webhooks(self):
         return self.present("mutatingwebhookconfigurations,validatingwebhookconfigurations")
 
@@ -91,10 +95,10 @@ def server(tmp_path):
 
 async def test_a_time_out_says_why_and_installs_no_webhook(site):
     await site.deploy(admits=False)
-    with pytest.raises(ClusterError, match="No webhook of .* is installed"):
+    with pytest.raises(ClusterError, match=r"No webhook of .* is installed"):
         await site.deploy(pods=True, timeout=0)
-    await eventually(lambda: site.cluster.kubectl("get", "pods", "-n", site.home, "-oname").count("\n") == 4)
-    with pytest.raises(ClusterError, match="Pod .*: no scheduler has given it a node"):
+    await eventually(lambda: site.pods().count("\n") == 4)
+    with pytest.raises(ClusterError, match=r"Pod .*: no scheduler has given it a node"):
         await site.deploy(pods=True, timeout=0)
     assert site.webhooks() == []
     found = await status(site.client, (await record.installed(site.client, site.name))[0])
@@ -105,7 +109,7 @@ async def test_webhooks_that_cannot_be_called_are_not_left_behind(site, server):
     await site.deploy(SUPPLIED, **server)
     await site.undeploy()
     stranger = certificates.authority("stranger").certificate
-    with pytest.raises(ClusterError, match="cannot call the module.*unknown authority"):
+    with pytest.raises(ClusterError, match=r"cannot call the module.*unknown authority"):
         await site.deploy(SUPPLIED, url=server["url"], authority=stranger, timeout=5)
     assert site.webhooks() == []
 
@@ -195,3 +199,29 @@ async def test_the_commands_name_the_cluster_and_ask(site, cli, tmp_path):
     assert cli("undeploy", site.name, cluster).returncode == 1 and site.present("deployments")
     assert cli("undeploy", site.name, cluster, "--purge", "--yes").returncode == 0
     assert all(each["status"]["phase"] == "Terminating" for each in site.present("namespaces"))
+
+
+async def test_the_api_server_takes_every_optional_object_and_admits_the_pods(site):
+    given = {
+        "autoscaling": {"enabled": True},
+        "networkPolicy": {"enabled": True, "from": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]},
+        "certificates": {"clientCA": certificates.authority("clients").certificate.decode()},
+    }
+    site.cluster.kubectl("apply", "--server-side", "-f-", input=dump_all(site.objects(given, pods=True)))
+    # The namespace enforces the restricted profile, so a Pod that exists has passed it.
+    await eventually(lambda: all(role in site.pods() for role in ("-admission-", "-controller-")))
+
+
+async def test_helm_takes_the_bundle_from_a_supplied_secret_and_keeps_its_release(site, tools, tmp_path):
+    secret = await site.client.create(make.secret("supplied", {"ca.crt": "pem"}, namespace=site.namespace))
+    options = {"controls": False, "scope": ["unused"], "namespace": site.namespace}
+    packed = assembled(module(site.name, **options), SUPPLIED | {"createNamespace": False})
+    for name, text in chart.files(*packed).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    where = (f"--kubeconfig={site.cluster.kubeconfig}", f"--namespace={site.namespace}")
+    subprocess.run([tools("helm"), "install", site.name, tmp_path, *where], check=True)
+    bundles = [each["webhooks"][0]["clientConfig"]["caBundle"] for each in site.webhooks()]
+    assert bundles == [secret.raw["data"]["ca.crt"]] * 2
+    with pytest.raises(ClusterError, match=f"helm upgrade {site.name} -n {site.namespace}"):
+        await site.deploy(SUPPLIED, **options)

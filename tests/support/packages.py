@@ -2,6 +2,7 @@
 
 from kubewright import Capability, CustomResource, Model, Module
 from kubewright.api.core_v1 import ConfigMap, Pod
+from kubewright.model.images import Image
 from kubewright.model.source import Document, Location
 from kubewright.packaging import assembly, delivery, values
 
@@ -34,7 +35,7 @@ def assembled(module, given=None, hook=None):
     """The recipe, the values and the objects, which must have no findings."""
     recipe = delivery.in_image(module, ["policy.py"])._replace(hook=hook)
     layer = Document(given or {}, Location("values.yaml", 0))
-    resolved = values.resolve(values.defaults(IMAGE, pinned=False), [layer])
+    resolved = values.resolve(values.defaults(Image.parse(IMAGE)), [layer])
     objects, findings = assembly.assemble(recipe, resolved)
     assert findings == []
     return recipe, resolved, objects

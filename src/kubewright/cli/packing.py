@@ -258,7 +258,7 @@ def _checked(
     from kubewright.packaging import assembly, values
 
     chosen = Document({"image": str(image)}, Location("--image", 0))
-    resolved = values.resolve(values.defaults(str(image), pinned=bool(image.digest)), [*layers, chosen])
+    resolved = values.resolve(values.defaults(image), [*layers, chosen])
     objects, findings = assembly.assemble(recipe, resolved)
     if formats.failed(findings) or not quiet:
         show(findings)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
 from kubewright.api._catalog import typed
 from kubewright.api.apiextensions_v1 import CustomResourceDefinition
 from kubewright.api.apps_v1 import Deployment
-from kubewright.api.core_v1 import ConfigMap, Namespace, Pod
+from kubewright.api.core_v1 import ConfigMap, Namespace, Secret
 from kubewright.client.client import Client
 from kubewright.errors import ClusterError, InputError, NotFound
 from kubewright.model.resource import Resource
@@ -68,7 +68,9 @@ class _Rollout:
         client, package, new = self._client, self._package, self._record
         stored = await record.stored(client, new.name)
         earlier = [record.read(each) for each in stored]
-        interrupts = any(_trust(old) != _trust(new) for old in earlier if old.tls_secret and new.tls_secret)
+        webhooks = await inventory.packaged(client, new.name, enforcement.KINDS)
+        superseded = [old for old in earlier if old.tls_secret and _trust(old) != _trust(new)]
+        interrupts = bool(superseded and webhooks and package.webhooks)
         live = await self._inspect(stored, interrupts, force)
         # Until the leftovers are gone, the record must lead to them, whenever this process ends.
         both = replace(
@@ -77,10 +79,11 @@ class _Rollout:
             finalized=record.distinct(new.finalized, *(old.finalized for old in earlier)),
         )
         if interrupts:
-            await self._remove(await inventory.packaged(client, new.name, enforcement.KINDS))
+            await self._remove(webhooks)
+        old_pods = {pod.metadata.uid for pod in await health.pods(client, new.name, new.namespace)}
         widened = await self._apply_all(live, both)
         try:
-            await self._await_pods()
+            await self._await_pods(old_pods)
             if package.webhooks:
                 self._say("Bringing the webhooks into force")
                 # Their own time, since Pods that were ready at the last moment are no reason to remove them.
@@ -91,9 +94,16 @@ class _Rollout:
             raise ClusterError(f"{error.message}\n{state}") from None
         for role in widened:
             await client.apply(role, force=True)
-        wanted = {key_of(obj) for obj in package.objects}
+        await self._prune(both, superseded)
+
+    async def _prune(self, both: Record, superseded: list[Record]) -> None:
+        client, new = self._client, self._record
+        wanted = {key_of(obj) for obj in self._package.objects}
         present = await inventory.packaged(client, new.name, both.kinds)
         await self._remove(obj for obj in present if key_of(obj) not in wanted)
+        for old in superseded:
+            if old.certificates == "self":
+                await client.delete(Secret, old.tls_secret, namespace=old.namespace, missing_ok=True)
         stranded = await inventory.held(client, both, ignoring=new.finalizers)
         if stranded:
             self._say(
@@ -204,7 +214,8 @@ class _Rollout:
                 if condition.type == "Established" and condition.status == "True":
                     return
 
-    async def _await_pods(self) -> None:
+    async def _await_pods(self, earlier: Collection[object]) -> None:
+        """`earlier` are the uids of the Pods from before, whose failures this rollout may be the cure for."""
         client, name, home = self._client, self._record.name, self._record.namespace
         wanted = {obj.name for obj in self._package.objects if isinstance(obj, Deployment)}
         shown: dict[str, str] = {}
@@ -221,7 +232,8 @@ class _Rollout:
                         self._say(line)
                 if all(Replicas.of(each).settled for each in current.values()):
                     return
-                if _any_hopeless(await health.pods(client, name, home), list(current.values())):
+                pods = await health.pods(client, name, home)
+                if any(health.hopeless(pod) for pod in pods if pod.metadata.uid not in earlier):
                     break
         except TimedOut as error:
             complaint = error.message
@@ -251,10 +263,6 @@ def _trust(installed: Record) -> tuple[object, ...]:
 def _left_by_dev(obj: Resource) -> bool:
     managers = {entry.manager for entry in obj.metadata.managed_fields}
     return isinstance(obj, CustomResourceDefinition) and "kubewright" in managers
-
-
-def _any_hopeless(pods: Sequence[Pod], deployments: Sequence[Deployment]) -> bool:
-    return any(health.hopeless(pod, deployment) for pod in pods for deployment in deployments)
 
 
 def _essence(obj: Resource) -> Json:

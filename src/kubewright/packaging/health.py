@@ -8,7 +8,7 @@ from kubewright.api.apps_v1 import Deployment
 from kubewright.api.core_v1 import Event, Pod
 from kubewright.client.client import Client
 from kubewright.errors import ClusterError
-from kubewright.packaging.names import CONTAINER, MODULE_LABEL, PACKAGE_LABEL, ROLE_LABEL
+from kubewright.packaging.names import MODULE_LABEL, PACKAGE_LABEL, ROLE_LABEL
 
 _UNUSABLE_INPUT = 2
 
@@ -39,17 +39,11 @@ async def pods(client: Client, name: str, namespace: str) -> list[Pod]:
     return await client.list(Pod, namespace=namespace, labels={MODULE_LABEL: name})
 
 
-def hopeless(pod: Pod, deployment: Deployment) -> bool:
-    """Whether a Pod of this very template has twice found its input unusable, which waiting will not mend."""
-    wanted = deployment.spec.template.spec.containers.get(CONTAINER)
-    running = pod.spec.containers.get(CONTAINER)
-    if pod.metadata.deletion_timestamp or not wanted or not running:
-        return False
-    return all(
-        running.raw.get(field) == wanted.raw.get(field) for field in ("image", "command", "args", "env")
-    ) and any(
+def hopeless(pod: Pod) -> bool:
+    """Whether a Pod has twice found its input unusable, which waiting will not mend."""
+    return any(
         status.restart_count
-        and not status.ready
+        and not status.state.running
         and status.last_state.terminated.exit_code == _UNUSABLE_INPUT
         for status in pod.status.container_statuses
     )

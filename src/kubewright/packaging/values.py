@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from kubewright.errors import InputError
+from kubewright.model.images import Image
 from kubewright.model.json import clone
 from kubewright.model.source import Document, Location
 from kubewright.model.spelling import hint
@@ -104,12 +105,13 @@ class Values(_Section):
         return [f"{target}={mode}" for target, mode in sorted(self.enforcement.items())]
 
 
-def defaults(image: str, *, pinned: bool) -> Json:
-    """`pinned` says that the image has a digest. A tag may have moved since a node pulled it."""
+def defaults(image: Image) -> Json:
+    # Kubernetes' own rule. Always would tie each restart of a webhook to the registry being up.
+    moves = image.digest is None and image.tag in (None, "latest")
     resources = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}}
     values = Values(
-        image=image,
-        image_pull_policy="IfNotPresent" if pinned else "Always",
+        image=str(image),
+        image_pull_policy="Always" if moves else "IfNotPresent",
         log_level="info",
         create_namespace=True,
         admission=Pods(2, resources=resources),
