@@ -150,7 +150,7 @@ REFUSED = _table(
             ("NetworkPolicy/web spec.podSelector.matchExpressions.0.values.1", "a b", 'values[1] is "a b"'),
             (
                 "NetworkPolicy/web spec.ingress.0.from.0",
-                {"podSelector": {"matchLabels": {"a": "b c"}}},
+                {"namespaceSelector": {"matchLabels": {"a": "b c"}}},
                 "b c",
             ),
             ("Deployment/web spec.template.metadata.labels.a/b/c", "x", "labels.a/b/c is a key that"),
@@ -321,7 +321,6 @@ HARMLESS = [
     ("CronJob/report spec.schedule", "@every 1500ms"),
     ("Ingress/web spec.rules.0.host", "*.example.com"),
     ("NetworkPolicy/web spec.ingress.0.from.0", {"podSelector": {}}),
-    ("NetworkPolicy/web spec.ingress.0.from.0", {"podSelector": {"matchLabels": {"role": "debug"}}}),
     ("Deployment/web status", {"conditions": [{}]}),
     ("Ingress/web metadata", {"generateName": "web-", "namespace": "shop"}),
     ("Ingress/web metadata.namespace", GONE),

@@ -229,3 +229,20 @@ def test_a_peer_in_another_namespace_needs_a_namespace_selector():
     assert "needs a namespaceSelector to reach Deployment shop/web" in finding.message
     peer["namespaceSelector"] = {}
     assert check(documents) == []
+
+
+def test_env_cannot_read_a_binary_key():
+    documents = sound()
+    edit(documents, "ConfigMap/settings binaryData", {"logo": "AAAA"})
+    edit(documents, f"{POD}.volumes.0.configMap.items.0.key", "logo")
+    assert check(documents) == []
+    edit(documents, f"{SERVER}.env.0.valueFrom.configMapKeyRef.key", "logo")
+    (finding,) = check(documents)
+    assert (finding.rule, "is binary" in finding.message) == ("reference/missing-key", True)
+
+
+def test_a_peer_that_matches_nothing_is_a_doubt_only_in_a_program():
+    where, peer = "NetworkPolicy/web spec.ingress.0.from.0", {"podSelector": {"matchLabels": {"app": "api"}}}
+    assert [(each.severity, each.rule) for each in planted(where, peer)] == [("warning", "reference/no-pods")]
+    assert planted(where, peer, parsed=True) == []
+    assert planted(where, peer, externals=[External(Key("apps", "Deployment", "shop", "api"))]) == []

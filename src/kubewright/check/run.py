@@ -77,7 +77,7 @@ def _references(index: Index, report: Report) -> None:
         maybe = not operated.isdisjoint((namespace, None)) if namespace else bool(operated)
         check_selection(entry, index, report, operated=maybe)
         if entry.key.kind == "NetworkPolicy":
-            check_peers(entry, index, report)
+            check_peers(entry, index, report, operated=maybe)
     for entry in among(SITES):
         check_targets(entry, index, report)
 

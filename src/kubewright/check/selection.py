@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from kubewright.check.report import Report, listing, made_in_python, quoted
 from kubewright.references.index import Entry, Index
-from kubewright.references.reading import items, mapping, text
+from kubewright.references.reading import Json, Path, items, mapping, text
 from kubewright.references.selectors import Selector, pod_selector
 from kubewright.references.table import SELECTORS, SERVICE
 
@@ -56,29 +57,34 @@ def check_selection(entry: Entry, index: Index, report: Report, *, operated: boo
         report.absent(entry, "reference/no-pods", at, what + near)
 
 
-def check_peers(policy: Entry, index: Index, report: Report) -> None:
+def check_peers(policy: Entry, index: Index, report: Report, *, operated: bool) -> None:
     """A peer with no `namespaceSelector` is looked for in the policy's own namespace alone.
 
-    One that matches nothing at all is no fault: policies often admit pods that come and go.
+    Policies often admit pods that come and go, so one that matches nothing is a doubt only in a program,
+    which can declare them.
     """
     namespace = policy.key.namespace
     if index.has_unseen_pods(namespace):
         return
+    for at, selector in _local_peers(mapping(policy.raw, "spec")):
+        if any(index.workloads(namespace, selector)):
+            continue
+        what = f"peer {selector} matches no pod here"
+        if elsewhere := next(index.workloads(None, selector), None):
+            what += f"; it needs a namespaceSelector to reach {elsewhere.key}"
+            report.warning(policy, "reference/cross-namespace", at, what)
+        elif made_in_python(policy) and not operated:
+            what += "; add its workload, or declare that with world.external"
+            report.warning(policy, "reference/no-pods", at, what)
+
+
+def _local_peers(spec: Json) -> Iterator[tuple[Path, Selector]]:
     for direction, side in (("ingress", "from"), ("egress", "to")):
-        for outer, rule in items(mapping(policy.raw, "spec"), direction):
+        for outer, rule in items(spec, direction):
             for inner, peer in items(rule, side):
                 selector = Selector.parse(mapping(peer, "podSelector"))
-                if selector.empty or peer.get("namespaceSelector") is not None:
-                    continue
-                if not any(index.workloads(namespace, selector)) and (
-                    elsewhere := next(index.workloads(None, selector), None)
-                ):
-                    what = (
-                        f"peer {selector} matches no pod here; "
-                        f"it needs a namespaceSelector to reach {elsewhere.key}"
-                    )
-                    at = ("spec", direction, outer, side, inner)
-                    report.warning(policy, "reference/cross-namespace", at, what)
+                if not selector.empty and peer.get("namespaceSelector") is None:
+                    yield ("spec", direction, outer, side, inner), selector
 
 
 def _near(selector: Selector, index: Index, namespace: str | None, report: Report) -> str:

@@ -11,7 +11,7 @@ from kubewright.model.names import name_problem
 from kubewright.references.finder import Reference, references
 from kubewright.references.identity import Key
 from kubewright.references.index import Entry, Index
-from kubewright.references.reading import items, text
+from kubewright.references.reading import items, mapping, text
 from kubewright.references.standard import builtin_names
 from kubewright.references.table import GATEWAY, RBAC, VOLUME
 
@@ -88,6 +88,12 @@ def _contents(entry: Entry, reference: Reference, target: Entry, report: Report)
         listed = [("items", i) for i, item in items(reference.node, "items") if item.get("key") == key]
         at = (*holder, *(listed[0] if listed else ()), "key")
         report.error(entry, "reference/missing-key", at, what, _part(reference))
+    if "valueFrom" in holder and (key := text(reference.node, "key")) in mapping(target.raw, "binaryData"):
+        what = (
+            f"{reference.via} reads key {quoted(key)} of {_named(target.key, entry)}, "
+            "which is binary; env cannot read that, so mount it"
+        )
+        report.error(entry, "reference/missing-key", (*holder, "key"), what, _part(reference))
     if target.lacks_port(reference.port):
         ports = target.ports() or []
         known = [" ".join(str(port[f]) for f in ("name", "port") if port.get(f)) for port in ports]
