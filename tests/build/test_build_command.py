@@ -231,3 +231,13 @@ def test_a_denial_of_an_included_object_is_at_its_yaml_line(cli, source, tmp_pat
     assert cli("build", "world.py", "--policy", "policy.py").stderr.startswith(
         "vendor.yaml:3: error: Pod a: "
     )
+
+
+def test_an_unwritten_object_that_is_not_json_is_blamed_too(cli, source):
+    source("""
+web = world.file('web.yaml')
+settings = web.add(make.config_map('settings', {'A': '1'}), write=False)
+web.add(make.pod('web', containers=[make.container('web', image='web', env={'A': make.key(settings, 'A')})]))
+settings.raw['data'] = {80: 'web', 'B': '2'}
+""")
+    assert cli("build", "world.py").stderr.startswith("world.py:5: error: ConfigMap settings: cannot write")

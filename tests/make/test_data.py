@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kubewright import make
+from kubewright import Object, make
 from kubewright.errors import DefinitionError
 
 
@@ -77,3 +77,9 @@ def test_mistakes_are_named_without_any_value(call, message):
         call()
     assert message in raised.value.message
     assert "hunter2" not in raised.value.message
+
+
+def test_an_untyped_source_is_told_how_to_get_its_type():
+    untyped = Object.wrap(make.config_map("settings", {"A": "1"}).raw)
+    with pytest.raises(DefinitionError, match=r"untyped Object\. ConfigMap\.wrap"):
+        make.key(untyped, "A")

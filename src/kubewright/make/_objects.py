@@ -7,7 +7,7 @@ from typing import Any, TypedDict, TypeVar
 
 from kubewright.errors import DefinitionError
 from kubewright.model.node import plain
-from kubewright.model.resource import Resource, set_origin
+from kubewright.model.resource import Object, Resource, set_origin
 from kubewright.model.source import caller
 from kubewright.model.spelling import hint
 
@@ -45,11 +45,11 @@ def expect(value: object, what: str, *kinds: type) -> None:
     if not isinstance(value, kinds):
         wanted = "a dict" if Mapping in kinds else " or ".join(kind.__name__ for kind in kinds)
         found = title(value) if isinstance(value, Resource) else type(value).__name__
-        advice = (
-            ". Pass the object itself, or world.ref() or world.external() for one made elsewhere"
-            if isinstance(value, str) and issubclass(kinds[0], Resource)
-            else ""
-        )
+        advice = ""
+        if isinstance(value, str) and issubclass(kinds[0], Resource):
+            advice = ". Pass the object itself, or world.ref() or world.external() for one made elsewhere"
+        elif isinstance(value, Object) and any(kind.__name__ == value.kind for kind in kinds):
+            advice = f" as an untyped Object. {value.kind}.wrap(obj.raw) gives it its type"
         raise mistake(f"{what} must be {wanted}, not {found}{advice}")
 
 

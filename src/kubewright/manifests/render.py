@@ -106,10 +106,10 @@ class Rendering:
 
     def require_json(self) -> None:
         """Raise DefinitionError, at its object's line, for a key or value that cannot be written."""
-        _yaml(self.items)
+        _yaml([*self.documents, *self.unwritten])
 
     def _text(self, name: str, items: list[Item]) -> str:
-        written = _yaml(items)
+        written = _yaml([item.document for item in items])
         level, location = self.state.files[name]
         for hook in level.hooks_for("write"):
             answer = hook(name, written)
@@ -121,13 +121,13 @@ class Rendering:
         return written
 
 
-def _yaml(items: list[Item]) -> str:
-    pending = iter(items)
+def _yaml(documents: list[Document]) -> str:
+    pending = iter(documents)
     try:
-        return dump_all(item.raw for item in pending)
+        return dump_all(raw for raw, _ in pending)
     except DefinitionError as error:
-        item = items[-1 - len(list(pending))]
-        raise DefinitionError(f"{item.key}: {error.message}", item.member.location) from None
+        raw, location = documents[-1 - len(list(pending))]
+        raise DefinitionError(f"{identify(raw)}: {error.message}", location) from None
 
 
 def render(world: World) -> Rendering:
