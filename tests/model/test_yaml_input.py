@@ -70,6 +70,7 @@ def test_M7_a_repeated_key_is_an_error_with_file_line_and_key():
 @pytest.mark.parametrize(
     ("data", "line", "cause"),
     [
+        ('"a\\nb": 1\n"a\\nb": 2', 2, 'duplicate key "a\\nb", first set on line 1'),
         ('{"a": {\n"env": 1,\n"\\u0065nv": 2}}', 3, 'duplicate key "env", first set on line 2'),
         ("yes: 1\non: 2\n", 2, 'both read as "true"'),
         ("kind: A\nkind: B\n", 2, 'put a line "---"'),

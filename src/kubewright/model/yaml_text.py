@@ -62,7 +62,9 @@ def _from_bytes(data: bytes, name: str) -> str:
 
 def duplicate_key(key: str, first_line: int) -> str:
     """The message for a key that its mapping has already."""
-    return f'duplicate key "{key[:100]}", first set on line {first_line}. Merge the two or remove one.'
+    # Escaped, so that a key cannot start a line of its own or steer the terminal.
+    shown = key[:100] if key.isprintable() else ascii(key[:100])[1:-1]
+    return f'duplicate key "{shown}", first set on line {first_line}. Merge the two or remove one.'
 
 
 def explain(text: str, problem: str, line: int, start: int) -> tuple[str, int]:
