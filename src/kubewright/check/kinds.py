@@ -14,12 +14,11 @@ from kubewright.check.schema import Schema, from_class, from_openapi
 from kubewright.check.validation import validate
 from kubewright.model.names import config_key_problem
 from kubewright.model.spelling import hint, nearest
-from kubewright.references.identity import identify
+from kubewright.references.identity import defined_kind, identify
 from kubewright.references.index import Entry
 from kubewright.references.reading import Json, Path, dotted, items, mapping, text
-from kubewright.references.table import GATEWAY
+from kubewright.references.table import CRD, GATEWAY
 
-_CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 # A create ignores the status that it is sent, once it has decoded it.
 _DECODING = ("schema/unknown-field", "schema/wrong-type", "schema/bad-quantity")
 
@@ -37,9 +36,8 @@ class Kinds:
         self._entries = entries
         self._specs: dict[tuple[str, str], Json] = {}
         for raw in definitions:
-            if identify(raw)[:2] == _CRD:
-                spec = mapping(raw, "spec")
-                self._specs.setdefault((text(spec, "group"), text(mapping(spec, "names"), "kind")), spec)
+            if identify(raw)[:2] == CRD:
+                self._specs.setdefault(defined_kind(raw), mapping(raw, "spec"))
         self._found: dict[tuple[str, str], Schema | _Refusal | None] = {}
 
     def cluster_scoped(self, entry: Entry) -> bool:

@@ -23,15 +23,14 @@ from kubewright.model.resource import Resource
 from kubewright.model.source import Document, Location
 from kubewright.model.view import peek
 from kubewright.model.yaml_writer import dump, dump_all
-from kubewright.references.identity import External, Key, identify
+from kubewright.references.identity import External, Key, defined_kind, identify
 from kubewright.references.reading import Json, mapping, text
+from kubewright.references.table import CRD
 
 if TYPE_CHECKING:
     from kubewright.manifests.world import World
 
 HEADER = "# Written by kubewright build. Edit the source, not this file.\n"
-
-_CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
 @dataclass(eq=False, slots=True)
@@ -153,16 +152,11 @@ def render(world: World) -> Rendering:
     )
 
 
-def _defines(raw: Json) -> tuple[str, str]:
-    spec = mapping(raw, "spec")
-    return text(spec, "group"), text(mapping(spec, "names"), "kind")
-
-
 def _scopes(state: State) -> dict[tuple[str, str], str]:
     """The scope of each kind that a CRD of the world defines."""
     raws = (peek(member.obj) for member in state.members)
-    definitions = [raw for raw in raws if raw.get("kind") == _CRD[1] and identify(raw)[:2] == _CRD]
-    return {_defines(raw): text(mapping(raw, "spec"), "scope") for raw in definitions}
+    definitions = [raw for raw in raws if raw.get("kind") == CRD[1] and identify(raw)[:2] == CRD]
+    return {defined_kind(raw): text(mapping(raw, "spec"), "scope") for raw in definitions}
 
 
 def _finished(state: State, scopes: dict[tuple[str, str], str]) -> Iterator[Item]:
@@ -201,7 +195,7 @@ def _hash_config(items: list[Item]) -> None:
 
 
 def _in_order(state: State, items: list[Item]) -> list[Item]:
-    defined = {_defines(item.raw): position for position, item in enumerate(items) if item.key[:2] == _CRD}
+    defined = {defined_kind(item.raw): position for position, item in enumerate(items) if item.key[:2] == CRD}
     needs = order.prerequisites([item.key for item in items], defined)
     positions = {id(item.member.obj): position for position, item in enumerate(items)}
     for position, item in enumerate(items):

@@ -37,3 +37,9 @@ def identify(raw: Any) -> Key:
     metadata = mapping(raw.get("metadata"))
     group = text(raw, "apiVersion").rpartition("/")[0]
     return Key(group, text(raw, "kind"), text(metadata, "namespace") or None, text(metadata, "name"))
+
+
+def defined_kind(crd: Json) -> tuple[str, str]:
+    """The group and kind that a CustomResourceDefinition defines."""
+    spec = mapping(crd, "spec")
+    return text(spec, "group"), text(mapping(spec, "names"), "kind")

@@ -17,6 +17,7 @@ SERVICE = ("", "Service")
 ACCOUNT = ("", "ServiceAccount")
 CLAIM = ("", "PersistentVolumeClaim")
 VOLUME = ("", "PersistentVolume")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 STORAGE_CLASS = ("storage.k8s.io", "StorageClass")
 
 
@@ -153,9 +154,7 @@ SITES: dict[GroupKind, list[Site]] = {
         Site("spec.policyName", (ADMISSION, "ValidatingAdmissionPolicy"), "policyName")
     ],
     ("apiregistration.k8s.io", "APIService"): _under("spec", _CALLED),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): _under(
-        "spec.conversion.webhook.clientConfig", _CALLED._replace(via="conversion webhook")
-    ),
+    CRD: _under("spec.conversion.webhook.clientConfig", _CALLED._replace(via="conversion webhook")),
 }
 for _kind in ("HTTPRoute", "GRPCRoute"):
     SITES[GATEWAY, _kind] += _under("spec.rules[]", *_FILTERS, *_under("backendRefs[]", *_FILTERS))
