@@ -28,6 +28,10 @@ async def number(request):
 def refuse(request):
     if request.context.cache(ConfigMap).find("kube-root-ca.crt", namespace="default"):
         request.deny("not this one")
+
+@rules.on_shutdown
+async def farewell(ctx):
+    ctx.log.info("counted %s", await ctx.store.get("count"))
 """
 
 
@@ -109,6 +113,8 @@ def test_dev_enforces_reloads_and_cleans_up(project, local_cluster):
         os.killpg(running.process.pid, signal.SIGINT)
         assert running.process.wait(60) == 0
         assert "Traceback" not in running.output
+        # A shutdown hook still has the module's roles.
+        until(lambda: f"counted {len(answers) + 4}" in running.output)
     assert webhooks(local_cluster) == []
     assert local_cluster.list(Role, namespace="kubewright-test") == []
 

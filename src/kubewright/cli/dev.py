@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kubewright.cli.connection import connection_options
+from kubewright.cli.connection import confirm, connection_options
 from kubewright.cli.serving import serving_options
 from kubewright.cli.target import load, locate, target_options
 from kubewright.errors import InputError, KubewrightError
@@ -129,19 +129,11 @@ def _confirm(name: str, kubeconfig: str | None, context: str | None, url: str, y
     from kubewright.cluster.supervisor import Destination
 
     config = load_config(kubeconfig, context)
-    click.echo(
+    confirm(
         f"This installs the CRDs and roles of {name} in the cluster {config.context} ({config.server}),\n"
         f"runs its controllers there, and sends the requests that it binds to {url}.",
-        err=True,
+        yes,
     )
-    if not yes:
-        try:
-            agreed = click.confirm("Go on?", err=True)
-        except click.Abort:
-            agreed = False
-            click.echo(err=True)
-        if not agreed:
-            raise KubewrightError("nothing was changed. To go on without being asked, pass --yes")
     # Named, so that a later `kubectl config use-context` cannot send a reload to another cluster.
     return Destination(kubeconfig and str(Path(kubeconfig).expanduser().absolute()), config.context or None)
 

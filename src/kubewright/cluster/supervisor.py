@@ -173,23 +173,26 @@ class Supervisor:
         if not await worker.line.receive():
             return False
         await self._uninstall(self._installed - {worker.module})
-        if self._serving:
-            await self._serving.stop()
         self._serving, self._loading = worker, None
         worker.line.send(serve=True)
         return True
 
     async def _uninstall(self, names: set[str]) -> None:
+        """Stop the worker that serves: after these webhooks go, and while its hooks still have its roles."""
         for name in sorted(names):
             try:
                 await webhooks.remove(self._admin, name)
-                await access.revoke(self._admin, name)
             except ClusterError as error:
                 raise ClusterError(
                     f"cannot clean up: {error.message}\nWebhooks that are left can block the cluster. Run: "
                     "kubectl delete mutatingwebhookconfigurations,validatingwebhookconfigurations "
                     f"-l {webhooks.DEV_LABEL}={name}"
                 ) from None
+        if self._serving:
+            await self._serving.stop()
+            self._serving = None
+        for name in sorted(names):
+            await access.revoke(self._admin, name)
             self._installed.discard(name)
 
     async def _edit(self) -> None:
