@@ -31,7 +31,7 @@ class Server:
 
     def __init__(self, lists, watches):
         self.lists, self.watches = lists, watches
-        self.requests, self.times, self.changes = [], [], []
+        self.requests, self.times, self.changes, self.limits = [], [], [], []
         self.informer = Informer(Client(self), ConfigMap.__kind__, self.listen)
         self.task = asyncio.create_task(self.informer.run())
 
@@ -42,6 +42,7 @@ class Server:
 
     async def send(self, call):
         self.requests.append("list")
+        self.limits.append(call.query.get("limit"))
         if isinstance(answer := self.lists.pop(0), Exception):
             raise answer
         return json.dumps(answer).encode()
@@ -119,13 +120,14 @@ async def test_a_failed_or_partial_list_deletes_nothing():
         ServerError("down"),
         page(8, a, more="x"),
         Gone("expired"),
-        page(9, a, more="x"),
-        page(9, b),
+        page(9, a, b),
     ]
     server = Server(lists, [[status(504)]])
     await asyncio.sleep(60)
     assert server.changes == [(None, "a1@1"), (None, "b1@2")]
     assert server.requests[-1] == "9"
+    # Pages that expired once would expire again.
+    assert server.limits == ["500", "500", "500", "500", None]
 
 
 @virtual_time

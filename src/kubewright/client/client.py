@@ -26,7 +26,7 @@ from kubewright.client.call import (
 )
 from kubewright.client.discovery import Discovery
 from kubewright.client.selectors import Selection
-from kubewright.errors import DefinitionError, Gone, NotFound, Unreachable
+from kubewright.errors import DefinitionError, NotFound, Unreachable
 from kubewright.model.node import peek
 from kubewright.model.resource import Kind, Object, Resource
 from kubewright.model.source import caller
@@ -111,17 +111,8 @@ class Client:
         fields: Selection = None,
     ) -> builtins.list[R]:
         """A consistent snapshot, read in pages. A selector is text, or values that must all be equal."""
-
-        async def read(limit: int) -> builtins.list[R]:
-            pages = streams.pages(
-                self, kind_of(kind), namespace=namespace, labels=labels, fields=fields, limit=limit
-            )
-            return [kind.wrap(raw) async for page in pages for raw in page.items]
-
-        try:
-            return await read(streams.PAGE_SIZE)
-        except Gone:
-            return await read(0)
+        whole = await streams.snapshot(self, kind_of(kind), namespace=namespace, labels=labels, fields=fields)
+        return [kind.wrap(raw) for raw in whole.items]
 
     async def scan(
         self,

@@ -65,6 +65,32 @@ async def pages(
         query = query | {"continue": metadata["continue"]}
 
 
+async def snapshot(
+    client: Client,
+    kind: Kind,
+    *,
+    namespace: str | None = None,
+    labels: Selection = None,
+    fields: Selection = None,
+    trim: Callable[[dict[str, Any]], dict[str, Any]] = lambda raw: raw,
+) -> Page:
+    """All the pages as one. If they take so long that they expire, it asks for everything at once.
+
+    `trim` is applied as each page comes, so that what it drops is never held for the whole list.
+    """
+
+    async def read(limit: int) -> Page:
+        items: list[dict[str, Any]] = []
+        async for page in pages(client, kind, namespace=namespace, labels=labels, fields=fields, limit=limit):
+            items += map(trim, page.items)
+        return Page(items, page.resource_version, None)
+
+    try:
+        return await read(PAGE_SIZE)
+    except Gone:
+        return await read(0)
+
+
 async def watch(
     client: Client,
     kind: Kind,

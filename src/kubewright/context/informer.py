@@ -127,19 +127,20 @@ class Informer:
 
     async def _list(self) -> None:
         # Nothing is believed until the last page is in: half a list would look like deletions.
-        listed: dict[Key, Raw] = {}
-        version = None
-        async for page in streams.pages(
-            self._client, self.kind, namespace=self.namespace, labels=self._labels, fields=self._fields
-        ):
-            version = page.resource_version
-            for raw in page.items:
-                listed[key_of(raw)] = _trimmed(raw)
+        whole = await streams.snapshot(
+            self._client,
+            self.kind,
+            namespace=self.namespace,
+            labels=self._labels,
+            fields=self._fields,
+            trim=_trimmed,
+        )
+        listed = {key_of(raw): raw for raw in whole.items}
         for key in [key for key in self.objects if key not in listed]:
             self._listener(self.objects.pop(key), None)
         for raw in listed.values():
             self._put(raw)
-        self._version = version
+        self._version = whole.resource_version
         self.counts["lists"] += 1
         self.synced.set()
 

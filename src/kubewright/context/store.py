@@ -135,8 +135,10 @@ class SecretStore:
 
     async def _list(self) -> list[Raw]:
         shelf = self._shelf
-        pages = streams.pages(self._client, Secret.__kind__, namespace=shelf.namespace, labels=shelf.labels)
-        return [secret async for page in pages for secret in page.items if entry.is_live(secret)]
+        whole = await streams.snapshot(
+            self._client, Secret.__kind__, namespace=shelf.namespace, labels=shelf.labels
+        )
+        return [secret for secret in whole.items if entry.is_live(secret)]
 
     async def _swap(self, operation: str, key: str, change: Callable[[Raw | None], bytes]) -> bytes:
         name = self._name(key)
