@@ -62,9 +62,6 @@ class Unreachable(ClusterError):
 class ApiError(ClusterError):
     """The API server refused a request. `code`, `reason` and `details` are those of its Status."""
 
-    # The client's record of the refused request, from which a missing permission is named.
-    _call: Any = None
-
     def __init__(
         self, message: str, *, code: int = 0, reason: str = "", details: Mapping[str, Any] | None = None
     ) -> None:

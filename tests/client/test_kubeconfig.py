@@ -129,6 +129,7 @@ async def test_inside_a_pod(server, monkeypatch):
     monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", server.folder)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(server.port))
+    monkeypatch.delenv("POD_NAMESPACE", raising=False)
     saved(server.folder, "projected", "token")
     saved(server.folder, "shop", "namespace")
     async with connect() as client:
@@ -136,6 +137,8 @@ async def test_inside_a_pod(server, monkeypatch):
     assert (client.namespace, server.seen[0].headers["Authorization"]) == ("shop", "Bearer projected")
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
     assert load().server == f"https://[::1]:{server.port}"
+    monkeypatch.setenv("POD_NAMESPACE", "chosen")
+    assert load().namespace == "chosen"
 
 
 async def test_what_kubectl_writes(cluster, tmp_path):

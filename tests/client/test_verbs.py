@@ -267,6 +267,10 @@ async def test_names_cannot_change_the_path(client):
         await client.list(ConfigMap, namespace="")
     with pytest.raises(DefinitionError, match="cannot be a label"):
         await client.list(ConfigMap, labels={"a": "b,c"})
+    with pytest.raises(DefinitionError, match="only text can"):
+        await client.list(ConfigMap, fields={"a": 1})
+    with pytest.raises(DefinitionError, match="give its match_labels"):
+        await client.list(ConfigMap, labels=Deployment().spec.selector)
 
 
 async def test_unknown_fields_are_refused(client):

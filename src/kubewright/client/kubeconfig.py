@@ -158,11 +158,12 @@ def in_cluster() -> Config | None:
     if not host or not port or not (SERVICE_ACCOUNT / "token").is_file():
         return None
     namespace = SERVICE_ACCOUNT / "namespace"
+    mounted = namespace.read_text().strip() if namespace.is_file() else ""
     return Config(
         f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
         source="the Pod's service account",
         context="in-cluster",
-        namespace=namespace.read_text().strip() if namespace.is_file() else "default",
+        namespace=os.environ.get("POD_NAMESPACE") or mounted or "default",
         authority=SERVICE_ACCOUNT / "ca.crt",
         token_file=SERVICE_ACCOUNT / "token",
     )

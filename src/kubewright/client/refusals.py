@@ -54,6 +54,4 @@ def from_status(call: Call, status: dict[str, Any]) -> errors.ApiError:
     cls = _BY_CODE.get(code, errors.ServerError if code >= 500 else errors.ApiError)
     if reason == "AlreadyExists":
         cls = errors.AlreadyExists
-    error = cls(f"cannot {call}: {message}", code=code, reason=reason, details=details)
-    error._call = call
-    return error
+    return cls(f"cannot {call}: {message}", code=code, reason=reason, details=details)

@@ -25,9 +25,9 @@ _REQUIREMENT = re.compile(
 def label_text(labels: Selection) -> str:
     if labels is None or isinstance(labels, str):
         return labels or ""
-    for key, value in labels.items():
+    for key, value in _pairs(labels).items():
         # Label selectors have no escapes, so a comma in a value would start another requirement.
-        if not (isinstance(value, str) and re.fullmatch(_KEY, key) and re.fullmatch(_VALUE, value)):
+        if not (re.fullmatch(_KEY, key) and re.fullmatch(_VALUE, value)):
             raise DefinitionError(f"{key!r}: {value!r} cannot be a label, so it cannot be selected", caller())
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
@@ -35,13 +35,25 @@ def label_text(labels: Selection) -> str:
 def field_text(fields: Selection) -> str:
     if fields is None or isinstance(fields, str):
         return fields or ""
-    return ",".join(key + "=" + re.sub(r"([\\,=])", r"\\\1", value) for key, value in fields.items())
+    return ",".join(key + "=" + re.sub(r"([\\,=])", r"\\\1", value) for key, value in _pairs(fields).items())
+
+
+def _pairs(selection: Mapping[str, str]) -> Mapping[str, str]:
+    if not isinstance(selection, Mapping):
+        advice = "; give its match_labels" if hasattr(selection, "match_labels") else ""
+        raise DefinitionError(
+            f"a selector is text or a mapping, not a {type(selection).__name__}{advice}", caller()
+        )
+    for key, value in selection.items():
+        if not isinstance(value, str):
+            raise DefinitionError(f"{key!r}: {value!r} cannot be selected, since only text can", caller())
+    return selection
 
 
 def matcher(selection: Selection) -> Callable[[Labels], bool]:
     """A test of an object's labels, with the meaning that the API server gives the selector."""
     if not isinstance(selection, str):
-        wanted = dict(selection or {}).items()
+        wanted = dict(_pairs({} if selection is None else selection)).items()
         return lambda labels: wanted <= labels.items()
     if not selection.strip():
         return lambda labels: True
