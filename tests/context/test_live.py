@@ -9,8 +9,8 @@ from kubewright.admission.engine import Engine
 from kubewright.admission.webhooks import configurations
 from kubewright.api.core_v1 import ConfigMap, Namespace, Secret
 from kubewright.context.live import LiveContexts
-from kubewright.errors import DefinitionError, ReadOnlyError
-from tests.support.operators import config_map, operating
+from kubewright.errors import DefinitionError, NotFound, ReadOnlyError
+from tests.support.operators import config_map, install, operating
 from tests.support.wait import eventually
 
 
@@ -97,3 +97,21 @@ async def test_a_namespace_newer_than_the_cache_is_asked_for(admin, namespace):
     selector.validate(lambda request: request.deny("no"))
     never_filled = LiveContexts(Module("m", [capability]), admin)
     assert "no" in (await review(never_filled, "validate", config_map("a", namespace)))["status"]["message"]
+
+
+async def test_the_modules_namespace_is_made_when_first_needed(admin, namespace):
+    module = Module("homeless", [Capability("c")], namespace=f"{namespace}-home")
+    with pytest.raises(NotFound):
+        await LiveContexts(module, admin).context("c", "c/h", dry_run=True).store.set("k", 1)
+    store = LiveContexts(module, admin).context("c", "c/h").store
+    await store.set("k", 2)
+    assert await store.get("k") == 2
+
+
+async def test_a_module_that_may_not_make_its_namespace_says_what_to_run(admin, namespace):
+    capability = Capability("c")
+    capability.needs(Secret, "get", "create")
+    user = await install(admin, Module("housed", [capability], namespace=namespace))
+    module = Module("homeless", [capability], namespace=f"{namespace}-home")
+    with pytest.raises(NotFound, match=f"Run: kubectl create namespace {namespace}-home"):
+        await LiveContexts(module, admin.with_options(user=user)).context("c", "c/h").store.set("k", 1)

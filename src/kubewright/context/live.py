@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from kubewright.api.core_v1 import Namespace
@@ -12,11 +12,13 @@ from kubewright.capability import marks
 from kubewright.capability.module import Module
 from kubewright.capability.permissions import NAMESPACE, cached_kinds, explaining, needs_line
 from kubewright.capability.protocols import Cache, Context
+from kubewright.client.call import Call
 from kubewright.client.client import Client
+from kubewright.client.interception import Send, intercepted
 from kubewright.context.cache import SharedCache, TypedCache
 from kubewright.context.handler import HandlerContext
 from kubewright.context.store import Writer
-from kubewright.errors import DefinitionError
+from kubewright.errors import AlreadyExists, DefinitionError, Forbidden, NotFound
 from kubewright.model.resource import Resource
 from kubewright.model.source import caller
 
@@ -35,7 +37,8 @@ class LiveContexts:
 
     def __init__(self, module: Module, client: Client, registry: CollectorRegistry | None = None) -> None:
         self.module = module
-        self.client = explaining(client, module)
+        self._given = client
+        self.client = explaining(intercepted(client, self._at_home), module)
         self.caches = {kind: SharedCache(client, kind, scope) for kind, scope in cached_kinds(module).items()}
         self.informers = [informer for cache in self.caches.values() for informer in cache.informers]
         self.writer = Writer()
@@ -92,3 +95,22 @@ class LiveContexts:
         if namespace := await self.client.find(Namespace, name):
             self._early[name] = namespace.metadata.labels.raw
             asyncio.get_running_loop().call_later(_EARLY_SECONDS, self._early.pop, name, None)
+
+    async def _at_home(self, call: Call, send: Send) -> bytes:
+        """The Lease and the store need the module's namespace, which nobody has made if it runs elsewhere."""
+        try:
+            return await send(call)
+        except NotFound as error:
+            home = self.module.namespace
+            missing = (error.details.get("kind"), error.details.get("name")) == ("namespaces", home)
+            if not missing or call.namespace != home or call.method != "POST" or "dryRun" in call.query:
+                raise
+            try:
+                with suppress(AlreadyExists):
+                    await self._given.create(Namespace(name=home))
+            except Forbidden:
+                error.message += (
+                    f". The module's Lease and store are kept there. Run: kubectl create namespace {home}"
+                )
+                raise error from None
+        return await send(call)
