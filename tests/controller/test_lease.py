@@ -60,6 +60,30 @@ async def test_a_leader_that_cannot_renew_stops_before_another_starts():
 
 
 @virtual_time
+async def test_a_replica_is_not_ready_until_it_has_read_the_lease():
+    candidate = Candidate(Offline().client, "first")
+    candidate.silent = True
+    await asyncio.sleep(1)
+    assert candidate.elector.problem() == "the Lease has not been read yet"
+    candidate.silent = False
+    await asyncio.sleep(15)
+    assert candidate.elector.problem() is None
+
+
+@virtual_time
+async def test_a_handler_that_outlasts_the_lease_is_reported(caplog):
+    _, first, _ = await two(stopping_takes=100)
+    first.silent = True
+    await asyncio.sleep(12)
+    first.silent = False
+    await asyncio.sleep(10)
+    assert "a handler has not stopped" in first.elector.problem()
+    assert "a handler has not stopped" in caplog.text
+    await asyncio.sleep(100)
+    assert first.elector.problem() is None
+
+
+@virtual_time
 async def test_one_dead_connection_does_not_cost_the_lease():
     _, first, _ = await two()
     first.silent = True

@@ -35,8 +35,8 @@ class Elector:
 
     def __init__(self, client: Client, namespace: str, name: str, identity: str, timing: LeaseTiming) -> None:
         self.leading = False
-        self._error: str | None = None
-        self._failing_since = 0.0
+        self._error: str | None = "the Lease has not been read yet"
+        self._failing_since = -math.inf
         self._client = client
         self._namespace = namespace
         self._name = name
@@ -46,7 +46,7 @@ class Elector:
         self._seen_at = 0.0
 
     def problem(self) -> str | None:
-        """Why this replica could not lead, once that has lasted long enough to cost it a lease."""
+        """Why this replica could not lead, if it never could, or not for long enough to lose a lease."""
         failing = asyncio.get_running_loop().time() - self._failing_since
         return self._error if failing >= self._timing.renew_deadline else None
 
@@ -73,6 +73,15 @@ class Elector:
                 raise
             self.leading = False
             term.cancel()
+            await self._outwait(term)
+
+    async def _outwait(self, term: asyncio.Task[None]) -> None:
+        """A handler in a thread cannot be stopped, and until it returns, this replica does nothing."""
+        timing = self._timing
+        if not (await asyncio.wait([term], timeout=timing.duration - timing.renew_deadline))[0]:
+            self._error = "a handler has not stopped since the lease was lost, so this replica cannot lead"
+            self._failing_since = -math.inf
+            log.error("%s: %s", self._identity, self._error)
             await asyncio.wait([term])
 
     async def _hold(self, renewed: float, term: asyncio.Task[None]) -> None:
