@@ -5,7 +5,8 @@ from collections import Counter
 
 import pytest
 
-from kubewright import CustomResource, Model, Requeue, Status, Watch, optional
+from kubewright import CustomResource, Model, Requeue, Status, Watch, make, optional
+from kubewright.api.apps_v1 import Deployment
 from kubewright.api.core_v1 import ConfigMap, Event, Pod, Secret, Service
 from kubewright.errors import DefinitionError, Forbidden
 from tests.support.operators import config_map
@@ -77,6 +78,67 @@ async def test_its_own_status_write_does_not_wake_it_but_anothers_does(
         await client.create(Gadget(name="b", spec=GadgetSpec()))
         await eventually(lambda: settled("b", 1))
     assert calls == {"a": 2, "b": 1}
+
+
+async def test_it_sees_its_own_status_and_sleeps_while_the_watch_lags(client, capability, running):
+    seen, held = [], []
+
+    @capability.when(Gadget).reconcile
+    async def count(gadget, ctx):
+        seen.append(gadget.status.calls)
+        gadget.status.calls = (gadget.status.calls or 0) + 1
+        if len(seen) == 1:
+            informer._listener = lambda *change: held.append(change)
+        return Requeue(after=0) if len(seen) < 3 else None
+
+    async with running(Gadget) as operator:
+        [informer] = operator.live.informers
+        deliver = informer._listener
+        await client.create(Gadget(name="a", spec=GadgetSpec()))
+        await eventually(lambda: len(held) == 3 and operator.handled("c/count"))
+        for change in held:
+            deliver(*change)
+        assert operator.metric("queue_depth", handler="c/count") == 0
+    assert seen == [None, 1, 2]
+    assert len(operator.writes) == 3
+
+
+async def test_a_condition_on_a_built_in_kind_is_written_once(client, capability, running, caplog):
+    capability.needs(Deployment, "patch", subresource="status")
+
+    @capability.when(Deployment).reconcile
+    async def note(deployment, ctx):
+        await ctx.set_condition("Seen", True, reason="Seen")
+        done.append(len(operator.writes))
+        return Requeue(after=0.01)
+
+    done = []
+    async with running() as operator:
+        await client.create(make.deployment("a", replicas=0, containers=[make.container("c", image="c:1")]))
+        await eventually(lambda: len(done) > 10 and done[-1] == done[-10])
+    assert (await client.get(Deployment, "a")).status.conditions.get("Seen").status == "True"
+    assert "unknown field" not in caplog.text
+
+
+@pytest.mark.parametrize("source", ["object", "client", "cache"])
+async def test_a_failure_does_not_quote_a_secret(client, capability, running, caplog, source):
+    capability.needs(Secret, "get", "list", "watch")
+
+    @capability.when(Secret if source == "object" else ConfigMap).with_name("a").reconcile
+    async def parse(obj, ctx):
+        if source == "client":
+            obj = await ctx.client.get(Secret, "a", namespace=obj.namespace)
+        elif source == "cache":
+            obj = ctx.cache(Secret).find("a", namespace=obj.namespace)
+        int(obj.data["port"])
+
+    await client.create(Secret(name="a", data={"port": "sesame\u00e9\n"}))
+    await client.create(config_map("a", None))
+    async with running():
+        [event] = await eventually(lambda: client.list(Event, namespace=client.namespace))
+    assert "ValueError: invalid literal for int() with base 10: b'<hidden>" in event.message
+    assert "in parse" in caplog.text
+    assert "sesame" not in caplog.text
 
 
 async def test_conditions_keep_those_of_others_and_their_transition_time(client, capability, running):

@@ -17,7 +17,7 @@ from kubewright.capability.binding import (
     ReconcileBinding,
 )
 from kubewright.capability.filter import Filter
-from kubewright.capability.module import Module, admission_needs_cluster, controls, declared, installed_name
+from kubewright.capability.module import Module, controls, declared, installed_name
 from kubewright.client.call import APPLY_PATCH, Call
 from kubewright.client.client import Client
 from kubewright.client.interception import Send, intercepted
@@ -31,7 +31,7 @@ Scope = frozenset[str] | None
 """Some namespaces, or None for the whole cluster."""
 
 NAMESPACE = Kind("", "v1", "Namespace", "namespaces", False)
-_SECRET = Kind("", "v1", "Secret", "secrets", True)
+SECRET = Kind("", "v1", "Secret", "secrets", True)
 _EVENT = Kind("", "v1", "Event", "events", True)
 _LEASE = Kind("coordination.k8s.io", "v1", "Lease", "leases", True)
 
@@ -53,11 +53,6 @@ class Grant(NamedTuple):
         )
 
 
-def needs_cluster(module: Module) -> bool:
-    """Whether the module is declared to depend on a cluster. Use of the store cannot be seen beforehand."""
-    return controls(module) or admission_needs_cluster(module)
-
-
 def child_scope(binding: ReconcileBinding) -> Scope:
     """The namespaces in which a reconciler's children can be."""
     if binding.filter.kind.namespaced:
@@ -77,7 +72,7 @@ def cached_kinds(module: Module) -> dict[Kind, Scope]:
 def grants(module: Module, *, controllers: bool = True) -> set[Grant]:
     """All that the module may do. Without `controllers`, what a replica that only admits may do."""
     home = frozenset({module.namespace})
-    granted = _grants(_SECRET, home, "get list watch create update delete")
+    granted = _grants(SECRET, home, "get list watch create update delete")
     for kind, scope in cached_kinds(module).items():
         granted |= _grants(kind, scope, "get list watch" if kind == NAMESPACE else "list watch")
     for need in declared(module, Need):

@@ -15,9 +15,10 @@ from kubewright.capability.module import installed_name
 from kubewright.client.call import Call
 from kubewright.client.events import record_event
 from kubewright.client.interception import Send
-from kubewright.context.informer import Raw, key_of
+from kubewright.context.informer import Raw
 from kubewright.controller.children import Children
-from kubewright.controller.invocation import Invocation, describe
+from kubewright.controller.invocation import Invocation
+from kubewright.controller.news import Statuses
 from kubewright.controller.queue import RETRY
 from kubewright.controller.status import StatusWriter
 from kubewright.controller.term import Term
@@ -42,7 +43,7 @@ class Attempt(Invocation):
         raw: Raw,
         children: Children | None = None,
     ) -> None:
-        super().__init__(term.live, term.ended, binding, (binding.filter.kind, key_of(raw)))
+        super().__init__(term.live, term.ended, binding, (binding.filter.kind, raw))
         self._term = term
         self._binding = binding
         self._raw = raw
@@ -51,7 +52,7 @@ class Attempt(Invocation):
         self._object = binding.filter.resource.wrap(clone(raw))
         self._status = StatusWriter(self.client, self._object, raw)
         # The versions of the object that hold no news for the handler: the one it got, and those it made.
-        self._versions: set[str] = {raw["metadata"]["resourceVersion"]}
+        self._versions: Statuses = {raw["metadata"]["resourceVersion"]: raw.get("status")}
 
     async def apply_children(self, *children: Resource, adopt: bool = False) -> list[Resource]:
         if self._children is None:
@@ -98,7 +99,7 @@ class Attempt(Invocation):
         reason = "FinalizeFailed" if self._children is None else "ReconcileFailed"
         try:
             async with asyncio.timeout(_EVENT_SECONDS):
-                await self.event(reason, f"{self._binding.id}: {describe(error)}", warning=True)
+                await self.event(reason, f"{self._binding.id}: {self._describe(error)}", warning=True)
         except (ClusterError, TimeoutError) as refusal:
             log.debug("No Event was recorded: %s", refusal, extra=self._tags)
 
@@ -114,7 +115,7 @@ class Attempt(Invocation):
         if call.subresource == "status" and call.method != "GET" and "dryRun" not in call.query:
             written = msgspec.json.decode(answer)
             if _apart_from_status(written) == _apart_from_status(self._raw):
-                self._versions.add(written["metadata"]["resourceVersion"])
+                self._versions[written["metadata"]["resourceVersion"]] = written.get("status")
         return answer
 
 

@@ -8,36 +8,54 @@ import contextvars
 import inspect
 import logging
 import threading
+import traceback
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from kubewright.capability.binding import Handler
+from kubewright.capability.permissions import SECRET
+from kubewright.capability.protocols import Cache
 from kubewright.client.call import Call
 from kubewright.client.interception import Send, intercepted
-from kubewright.context.handler import HandlerContext
-from kubewright.context.informer import Key
+from kubewright.context.handler import HandlerContext, R
+from kubewright.context.informer import Raw, key_of
 from kubewright.context.live import LiveContexts
+from kubewright.controller.secrecy import conceal
 from kubewright.errors import KubewrightError
 from kubewright.model.resource import Kind
 
 log = logging.getLogger("kubewright.controller")
+
+# A hook can keep its context for as long as the process lives.
+_REMEMBERED_ANSWERS = 64
 
 
 class Invocation(HandlerContext):
     """Once `stop` is set, no request gets through this context, whoever still holds it."""
 
     def __init__(
-        self, live: LiveContexts, stop: asyncio.Event, handler: Handler, about: tuple[Kind, Key] | None = None
+        self, live: LiveContexts, stop: asyncio.Event, handler: Handler, about: tuple[Kind, Raw] | None = None
     ) -> None:
         tags: dict[str, Any] = {"handler": handler.id}
         if about:
-            kind, (namespace, name) = about
+            kind, (namespace, name) = about[0], key_of(about[1])
             tags |= {"kind": kind.kind, "namespace": namespace, "object": name}
         super().__init__(
             live, handler.capability.name, intercepted(live.client_of(handler.id), self._send), tags
         )
         self._handler = handler
         self._stop = stop
+        self._given_secrets = [about[1]] if about and about[0] == SECRET else []
+        self._secret_answers: deque[bytes] = deque(maxlen=_REMEMBERED_ANSWERS)
+        self._saw_cached_secrets = False
+
+    def cache(self, kind: type[R]) -> Cache[R]:
+        cache = super().cache(kind)
+        self._saw_cached_secrets |= kind.__kind__ == SECRET
+        return cache
 
     async def _call(self, *arguments: object) -> Any:
         """Call the handler with these arguments and this context. A plain function gets a thread.
@@ -65,16 +83,38 @@ class Invocation(HandlerContext):
         return result
 
     def _report(self, error: Exception, consequence: str = "it will be retried") -> None:
-        # Our own errors say all that there is to say, and their frames are of no use to the reader.
-        trace = None if isinstance(error, KubewrightError) else _from_the_handler(error)
         where = "/".join(filter(None, (self._tags.get("namespace"), self._tags.get("object"))))
         who = f"{self._handler.id} failed" + (f" on {self._tags['kind']} {where}" if where else "")
-        log.error("%s; %s: %s", who, consequence, describe(error), exc_info=trace, extra=self._tags)
+        message, trace = f"{who}; {consequence}: {self._describe(error)}", None
+        # Our own errors say all that there is to say, and their frames are of no use to the reader.
+        if not isinstance(error, KubewrightError):
+            trace = _from_the_handler(error)
+            whole = "".join(traceback.format_exception(trace)).rstrip()
+            if (concealed := self._conceal(whole)) != whole:
+                message, trace = f"{message}\n{concealed}", None
+        log.error("%s", message, exc_info=trace, extra=self._tags)
+
+    def _describe(self, error: Exception) -> str:
+        if isinstance(error, KubewrightError):
+            return str(error)
+        return f"{type(error).__name__}: {self._conceal(str(error))}".removesuffix(": ")
+
+    def _conceal(self, text: str) -> str:
+        secrets = [*self._given_secrets]
+        for answer in self._secret_answers:
+            decoded = msgspec.json.decode(answer)
+            secrets += decoded.get("items") or [decoded]
+        if self._saw_cached_secrets:
+            secrets += self._live.caches[SECRET].objects()
+        return conceal(text, secrets)
 
     async def _send(self, call: Call, send: Send) -> bytes:
         if self._stop.is_set():
             raise asyncio.CancelledError
-        return await send(call)
+        answer = await send(call)
+        if call.kind == SECRET and answer.startswith(b"{"):
+            self._secret_answers.append(answer)
+        return answer
 
     async def _in_thread(self, function: Callable[[], Any]) -> Any:
         loop = asyncio.get_running_loop()
@@ -102,12 +142,6 @@ class Invocation(HandlerContext):
         if error is not None:
             raise error
         return result
-
-
-def describe(error: Exception) -> str:
-    if isinstance(error, KubewrightError):
-        return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 def _from_the_handler(error: Exception) -> Exception:

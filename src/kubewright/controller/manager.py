@@ -11,7 +11,7 @@ from kubewright.capability.binding import FinalizeBinding, Hook, ReconcileBindin
 from kubewright.capability.module import controls, declared, installed_name
 from kubewright.context.live import LiveContexts
 from kubewright.controller.finalizer import Finalizer
-from kubewright.controller.invocation import Invocation, describe
+from kubewright.controller.invocation import Invocation
 from kubewright.controller.lease import Elector, LeaseTiming
 from kubewright.controller.reconciler import Reconciler
 from kubewright.controller.schedule import run_schedule
@@ -66,7 +66,7 @@ class Manager:
         problems = self._live.problems()
         if not problems and not self._started:
             problems.append("starting")
-        if self._elector and (problem := self._elector.problem()):
+        if self._started and self._elector and (problem := self._elector.problem()):
             problems.append(f"leader election: {problem}")
         return problems
 
@@ -79,8 +79,8 @@ class Manager:
         hooks = declared(self._live.module, Hook)
         async with self._live.running():
             for hook in hooks:
-                if hook.moment == "startup" and (error := await self._run_hook(hook)):
-                    raise KubewrightError(f"{hook.id} failed at start-up: {describe(error)}", hook.location)
+                if hook.moment == "startup" and (failure := await self._run_hook(hook)):
+                    raise KubewrightError(f"{hook.id} failed at start-up: {failure}", hook.location)
             self._started = True
             try:
                 if self._elector:
@@ -95,13 +95,13 @@ class Manager:
                     if hook.moment == "shutdown":
                         await self._run_hook(hook)
 
-    async def _run_hook(self, hook: Hook) -> Exception | None:
+    async def _run_hook(self, hook: Hook) -> str | None:
         invocation = Invocation(self._live, asyncio.Event(), hook)
         try:
             await invocation._call()
         except Exception as error:
             invocation._report(error, "the process stops")
-            return error
+            return invocation._describe(error)
         return None
 
     async def _lead_alone(self) -> None:

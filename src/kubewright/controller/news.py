@@ -7,33 +7,68 @@ from contextlib import contextmanager
 
 from kubewright.context.informer import Key, Raw, key_of
 
+Statuses = dict[str, Raw | None]
+"""Versions of an object that differ in nothing but their status, each with that status."""
+
 
 class News:
-    """Calls `wake(key)` for each version of an object that the handler's last call did not know of."""
+    """Calls `wake(key)` for each version of an object that the handler does not know of.
+
+    A watch can be several calls behind, so a version stays known until the watch has reached it.
+    """
 
     def __init__(self, wake: Callable[[Key], None]) -> None:
         self._wake = wake
-        self._known: dict[Key, set[str]] = {}
-        self._arrived: dict[Key, set[str]] = {}
+        self._known: dict[Key, Statuses] = {}
+        self._arrived: dict[Key, list[str]] = {}
 
     def changed(self, raw: Raw) -> None:
-        key, version = key_of(raw), raw["metadata"]["resourceVersion"]
+        key, version = key_of(raw), _version(raw)
         if key in self._arrived:
             # The event of a write can overtake its answer, so whose it was is judged when the call ends.
-            self._arrived[key].add(version)
-        elif version not in self._known.get(key, ()):
-            self._wake(key)
+            self._arrived[key].append(version)
+        else:
+            self._judge(key, [version], self._known.pop(key, {}))
 
     def forget(self, key: Key) -> None:
         self._known.pop(key, None)
 
+    def latest(self, cached: Raw) -> Raw:
+        """`cached`, with the handler's own last status if the watch has yet to bring that."""
+        ahead = _after(_version(cached), self._known.get(key_of(cached), {}))
+        if not ahead:
+            return cached
+        version = max(ahead, key=int)
+        return cached | {
+            "metadata": cached["metadata"] | {"resourceVersion": version},
+            "status": ahead[version],
+        }
+
     @contextmanager
-    def during_call(self, key: Key, known: set[str]) -> Iterator[None]:
+    def during_call(self, key: Key, known: Statuses) -> Iterator[None]:
         """`known` holds the version that the handler is given, and gains those that it writes."""
-        self._known[key] = known
-        self._arrived[key] = set()
+        self._arrived[key] = []
         try:
             yield
         finally:
-            if self._arrived.pop(key) - known:
-                self._wake(key)
+            self._judge(key, self._arrived.pop(key), self._known.pop(key, {}) | known)
+
+    def _judge(self, key: Key, arrived: list[str], known: Statuses) -> None:
+        if any(version not in known for version in arrived):
+            self._wake(key)
+        if awaited := _after(arrived[-1], known) if arrived else known:
+            self._known[key] = awaited
+
+
+def _version(raw: Raw) -> str:
+    version: str = raw["metadata"]["resourceVersion"]
+    return version
+
+
+def _after(version: str, statuses: Statuses) -> Statuses:
+    """Only an aggregated API server can have versions that are not rising numbers; none of those is later."""
+    if not version.isdecimal():
+        return {}
+    return {
+        each: status for each, status in statuses.items() if each.isdecimal() and int(each) > int(version)
+    }

@@ -53,8 +53,9 @@ class Reconciler:
     async def _work(self, key: Key) -> float | None:
         raw = self._cache.get(key)
         if raw is None or key not in self._selected or not self._due(raw):
+            self._news.forget(key)
             return None
-        attempt = Attempt(self._term, self._binding, raw, self._children)
+        attempt = Attempt(self._term, self._binding, self._news.latest(raw), self._children)
         with self._news.during_call(key, attempt._versions):
             delay = await attempt._settle()
         if delay is None and self._binding.resync:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from kubewright.client.client import Client
@@ -48,6 +49,9 @@ class StatusWriter:
         }
         if obj.metadata.generation is not None:
             condition["observedGeneration"] = obj.metadata.generation
+        # The server would drop a field that this kind's conditions lack, and each call would write again.
+        if (known := _condition_fields(obj.__class__)) is not None:
+            condition = {key: value for key, value in condition.items() if key in known}
         current = self._status()
         current["conditions"] = _with(current.get("conditions") or [], [condition])
 
@@ -97,6 +101,16 @@ class StatusWriter:
         return status
 
 
+@cache
+def _condition_fields(cls: type[Resource]) -> frozenset[str] | None:
+    """The wire names in a condition of this kind, or None if its class does not say."""
+    status = fields(cls)["status"].shape
+    conditions = fields(status.model).get("conditions") if status.type == "object" else None
+    if conditions is None or conditions.shape.type != "list" or conditions.shape.item.type != "object":
+        return None
+    return frozenset(each.wire for each in fields(conditions.shape.item.model).values())
+
+
 def _with(conditions: list[Raw], changed: list[Raw]) -> list[Raw]:
     """Conditions with some replaced or added. One whose status stays the same keeps its transition time."""
     by_type = {each.get("type"): each for each in conditions}
@@ -104,8 +118,14 @@ def _with(conditions: list[Raw], changed: list[Raw]) -> list[Raw]:
         old = by_type.get(condition.get("type"), {})
         steady = old.get("status") == condition.get("status") and "lastTransitionTime" in old
         time = {"lastTransitionTime": old["lastTransitionTime"]} if steady else {}
-        by_type[condition.get("type")] = condition | time
+        if _filled(condition | time) != _filled(old):
+            by_type[condition.get("type")] = condition | time
     return list(by_type.values())
+
+
+def _filled(condition: Raw) -> Raw:
+    """For a built-in kind, the server drops an empty message and adds null times."""
+    return {key: value for key, value in condition.items() if value not in (None, "")}
 
 
 def _merge_patch(old: Raw, new: Raw) -> Raw:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 
 from kubewright.capability.binding import ReconcileBinding, Trigger
-from kubewright.context.informer import Key, Raw, key_of
+from kubewright.context.informer import Key, Raw
 from kubewright.controller.backlog import Backlog, Event
 from kubewright.controller.invocation import Invocation
 from kubewright.controller.selection import OPERATIONS, Change
@@ -21,7 +21,7 @@ def start_trigger(
     term: Term, binding: ReconcileBinding, trigger: Trigger, wake: Callable[[Key], None]
 ) -> None:
     async def handle(event: Event) -> bool:
-        invocation = Invocation(term.live, term.ended, binding, (trigger.filter.kind, key_of(event.latest)))
+        invocation = Invocation(term.live, term.ended, binding, (trigger.filter.kind, event.latest))
         keys = []
         try:
             for raw in filter(None, (event.old, event.latest)):

@@ -6,7 +6,7 @@ import time
 
 from kubewright.capability.binding import WatchBinding
 from kubewright.capability.events import WatchEvent
-from kubewright.context.informer import Raw, key_of
+from kubewright.context.informer import Raw
 from kubewright.controller.backlog import Backlog, Event
 from kubewright.controller.invocation import Invocation
 from kubewright.controller.selection import OPERATIONS, Change
@@ -16,7 +16,7 @@ from kubewright.model.json import clone
 
 def start_watcher(term: Term, binding: WatchBinding) -> None:
     async def handle(event: Event) -> bool:
-        invocation = Invocation(term.live, term.ended, binding, (binding.filter.kind, key_of(event.latest)))
+        invocation = Invocation(term.live, term.ended, binding, (binding.filter.kind, event.latest))
         obj = binding.filter.resource.wrap(clone(event.latest))
         began = time.monotonic()
         try:
