@@ -138,6 +138,7 @@ def test_a_hook_edits_and_adds_objects_and_the_record_knows():
         ({"certificates": {"source": "secret"}}, "secretName must name"),
         ({"certificates": {"secretName": "mine"}}, "cannot be used with the source self"),
         ({"certificates": {"clientCA": "ca.crt"}}, "the text of a PEM certificate"),
+        ({"autoscaling": {"minReplicas": 20}}, "autoscaling: minReplicas is 20, above the maxReplicas of 10"),
         (["replicas"], "values are a map"),
     ],
 )

@@ -238,7 +238,8 @@ def _hook(given: str | None, configured: str | None, project: Path) -> Hook | No
     program = run(target if given else target._replace(root=project))
     function = getattr(program, target.name, None)
     if not callable(function):
-        raise InputError(f"the hook {text} is not a function.{hint(target.name, vars(program))}")
+        functions = [name for name, value in vars(program).items() if callable(value)]
+        raise InputError(f"the hook {text} is not a function.{hint(target.name, functions)}")
 
     def call(world: object) -> None:
         from kubewright.capability.options import function as checked

@@ -66,6 +66,12 @@ class Autoscaling(_Section):
     max_replicas: _Count
     cpu_utilization: _Count
 
+    def __post_init__(self) -> None:
+        if self.min_replicas > self.max_replicas:
+            raise ValueError(
+                f"minReplicas is {self.min_replicas}, above the maxReplicas of {self.max_replicas}"
+            )
+
 
 class NetworkPolicy(_Section):
     """A policy that opens only the module's port, to the peers in `from`, or to all if there are none."""
