@@ -47,6 +47,14 @@ class _Dropped(aiohttp.ClientError):
     """A connection that ended with no answer, under a name that aiohttp does not act on."""
 
 
+class _Response(aiohttp.ClientResponse):
+    def close(self) -> None:
+        # An orderly TLS close waits for the peer, and would outlive an event loop that is about to end.
+        if self.connection and self.connection.transport:
+            self.connection.transport.abort()
+        super().close()
+
+
 async def _no_replay(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
@@ -86,9 +94,6 @@ class HttpTransport:
         except (aiohttp.ClientError, OSError) as error:
             raise self._unreachable(call, error) from None
         finally:
-            # An orderly TLS close waits for the peer, and would outlive an event loop that is about to end.
-            if response.connection and response.connection.transport:
-                response.connection.transport.abort()
             response.close()
 
     async def close(self) -> None:
@@ -165,6 +170,7 @@ class HttpTransport:
                 **through(self._proxy),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 middlewares=(_no_replay,),
+                response_class=_Response,
                 headers={
                     "Accept": "application/json, */*",
                     "Accept-Encoding": "gzip" if self._config.compress else "identity",
