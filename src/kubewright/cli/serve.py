@@ -18,6 +18,7 @@ from kubewright.errors import InputError
 if TYPE_CHECKING:
     from kubewright.capability.module import Module
     from kubewright.client.client import Client
+    from kubewright.runtime.rotation import SelfIssued
     from kubewright.runtime.service import Role
     from kubewright.runtime.tls import CertificateSource
 
@@ -110,22 +111,20 @@ def command(
     logs.configure(log_level, log_format)
     module = load(target, Module, "module", settings)
     reviews = role != "controller" and admits(module)
-    if self_issue:
-        source = _self_issued(module, reviews, connect, lifetime)
-    else:
-        source = _supplied(module, reviews, tls_cert, tls_key)
+    issued = _self_issued(module, reviews, connect, lifetime) if self_issue else None
     how = Settings(
         role=role,
         overrides=overrides,
-        certificates=source,
+        certificates=issued or _supplied(module, reviews, tls_cert, tls_key),
         client_ca=tls.read_client_ca(client_ca) if client_ca else None,
+        metrics=[issued] if issued else [],
     )
     production.serve(module, connect, how, host=host, port=port, drain=drain if reviews else 0)
 
 
 def _self_issued(
     module: Module, reviews: bool, connect: Callable[[], Client], lifetime: timedelta
-) -> CertificateSource:
+) -> SelfIssued:
     if not reviews:
         raise InputError(
             "this process answers no reviews, so it needs no certificate; leave out --self-issue"

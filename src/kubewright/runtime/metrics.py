@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from typing import Any
 
@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, I
 
 from kubewright.admission.decision import Decision
 from kubewright.capability.binding import AdmissionBinding
-from kubewright.capability.module import Module, declared
+from kubewright.capability.module import Collector, Module, declared
 from kubewright.errors import DefinitionError
 
 _BOUNDS = (
@@ -56,7 +56,7 @@ class _Tally:
 class Metrics:
     """Admission's metrics. `registry` also has the process's and the module's own, and takes controllers'."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, further: Iterable[Collector] = ()) -> None:
         self._module = module
         self._phases = {"mutate": _Tally(), "validate": _Tally()}
         self._handlers = {binding.id: _Tally() for binding in declared(module, AdmissionBinding)}
@@ -64,7 +64,7 @@ class Metrics:
         self.registry = CollectorRegistry(auto_describe=True)
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
-        for collector in module.metrics:
+        for collector in (*further, *module.metrics):
             self._add(collector)
 
     def count_decision(self, decision: Decision, verdict: str) -> None:

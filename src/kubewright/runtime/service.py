@@ -15,7 +15,7 @@ from kubewright.admission.decision import Decision
 from kubewright.admission.engine import Engine
 from kubewright.admission.review import NoCluster
 from kubewright.capability.binding import Phase
-from kubewright.capability.module import Module, admission_needs_cluster, controls
+from kubewright.capability.module import Collector, Module, admission_needs_cluster, controls
 from kubewright.capability.permissions import cached_kinds
 from kubewright.errors import ClusterError, InputError
 from kubewright.runtime import decisions
@@ -42,6 +42,7 @@ class Settings:
     certificates: without any, it speaks plain HTTP.
     client_ca: PEM. If given, only a client with a certificate from it gets a review answered.
     reviewers: further paths that answer reviews.
+    metrics: further collectors to serve.
     """
 
     role: Role = "all"
@@ -50,6 +51,7 @@ class Settings:
     certificates: CertificateSource | None = None
     client_ca: str | None = None
     reviewers: Mapping[str, Reviewer] = field(default_factory=dict)
+    metrics: Sequence[Collector] = ()
 
 
 class Service:
@@ -64,14 +66,12 @@ class Service:
         self.holds = {"starting"}
         self._module = module
         self._settings = settings
-        self._metrics = Metrics(module)
+        self._metrics = Metrics(module, settings.metrics)
         self._cluster = _LazyContexts(module, connect, self._metrics.registry)
         self._engine = Engine(module, self._cluster, self._observe, settings.overrides)
         self._manager = self._make_manager()
         self._warm = self._manager is None
         self._identity = Identity(settings.client_ca) if settings.certificates else None
-        if settings.certificates and hasattr(settings.certificates, "collect"):
-            self._metrics.registry.register(settings.certificates)
         phases: tuple[Phase, ...] = () if settings.role == "controller" else ("mutate", "validate")
         reviewers = {f"/{phase}": partial(self._review, phase) for phase in phases}
         pages = {

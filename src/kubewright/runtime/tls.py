@@ -62,7 +62,7 @@ class Identity:
 
 
 class CertificateSource(Protocol):
-    """Where the serving certificate comes from. One that has `collect` is a Prometheus collector too."""
+    """Where the serving certificate comes from."""
 
     async def supply(self, identity: Identity) -> None:
         """Load a certificate into `identity`, then each new one. Raising ends the process."""
