@@ -12,6 +12,7 @@ from typing import Any
 
 from kubewright.client import streams
 from kubewright.client.client import Client
+from kubewright.client.selectors import Selection
 from kubewright.context.backoff import Backoff
 from kubewright.errors import Gone, TooManyRequests, Unreachable
 from kubewright.model.resource import Kind
@@ -54,8 +55,8 @@ class Informer:
         listener: Listener,
         *,
         namespace: str | None = None,
-        labels: dict[str, str] | None = None,
-        fields: dict[str, str] | None = None,
+        labels: Selection = None,
+        fields: Selection = None,
     ) -> None:
         self.kind = kind
         self.namespace = namespace
