@@ -10,7 +10,7 @@ import time
 import pytest
 
 from kubewright.runtime import certificates
-from tests.support.cli import KUBEWRIGHT
+from tests.support.cli import KUBEWRIGHT, ROOT
 from tests.support.self_issuing import installed
 from tests.support.serving import Background, review, serve, write_module
 from tests.support.wait import eventually
@@ -54,16 +54,10 @@ async def test_the_api_server_gets_in_with_its_client_certificate(private_cluste
     certificates.authority("api-server").save(tmp_path / "client.crt", tmp_path / "client.key")
     user = {"client-certificate": str(tmp_path / "client.crt"), "client-key": str(tmp_path / "client.key")}
     clients = {"apiVersion": "v1", "kind": "Config", "users": [{"name": "*.svc:8443", "user": user}]}
-    (tmp_path / "clients.yaml").write_text(json.dumps(clients))
-    head = {"apiVersion": "apiserver.config.k8s.io/v1"}
-    plugin = {
-        **head,
-        "kind": "WebhookAdmissionConfiguration",
-        "kubeConfigFile": str(tmp_path / "clients.yaml"),
-    }
-    plugins = [{"name": "MutatingAdmissionWebhook", "configuration": plugin}]
+    (tmp_path / "webhook-clients.yaml").write_text(json.dumps(clients))
+    manual = (ROOT / "docs" / "security.md").read_text().partition('title="admission.yaml"\n')[2]
     (tmp_path / "admission.yaml").write_text(
-        json.dumps({**head, "kind": "AdmissionConfiguration", "plugins": plugins})
+        manual.partition("```")[0].replace("/etc/kubernetes", str(tmp_path))
     )
     cluster = private_cluster(
         controller_manager=False,
