@@ -132,3 +132,37 @@ async def test_a_field_dropped_across_a_restart_is_removed(client, owner, wanted
     async with running() as operator:
         await rounds(operator)
     assert dict((await client.get(Secret, "a")).data) == {"kept": b"1"}
+
+
+async def test_a_child_that_was_just_taken_over_is_not_pruned(client, owner, wanted, running):
+    wanted.append(Secret(name="a"))
+    async with running() as operator:
+        cache = operator.live.caches[Secret.__kind__]
+        await eventually(lambda: cache.get((client.namespace, "a")))
+        cache.informers[0]._listener = lambda old, new: None
+        await client.patch(Secret, "a", {"metadata": {"ownerReferences": None}})
+        wanted.clear()
+        await rounds(operator)
+    assert set(await secrets(client)) == {"a"}
+
+
+async def test_of_two_owners_that_want_one_name_only_the_first_writes(client, capability, running):
+    @capability.when(ConfigMap).with_label("rival").reconcile(owns=[Secret])
+    async def converge(obj, ctx):
+        await ctx.apply_children(Secret(name="prize", data={"owner": obj.name}))
+
+    for name in "ab":
+        await client.create(config_map(name, None, {"rival": "true"}))
+    async with running() as operator:
+        await eventually(lambda: operator.handled("c/converge", "error"))
+    assert operator.writes.count(f"patch Secret {client.namespace}/prize") == 1
+
+
+async def test_a_copy_does_not_carry_the_modules_finalizers(client, owner, wanted, running):
+    copy = Secret(name="a")
+    copy.metadata.finalizers = ["kubewright.dev/m.c.forget", "example.com/kept"]
+    wanted.append(copy)
+    async with running():
+        child = await eventually(lambda: client.find(Secret, "a"))
+    await client.patch(child, {"metadata": {"finalizers": None}})
+    assert child.metadata.finalizers == ["example.com/kept"]

@@ -15,6 +15,7 @@ from kubewright.capability.permissions import child_scope
 from kubewright.client.client import Client
 from kubewright.client.owners import owner_reference
 from kubewright.context.informer import Key, Raw, key_of
+from kubewright.context.locks import Locks
 from kubewright.controller import drift
 from kubewright.controller.term import Term
 from kubewright.errors import Conflict, DefinitionError
@@ -40,9 +41,11 @@ class Children:
         self._caches = term.live.caches
         self._wake = wake
         self._mark = marks.mark(term.live.module, binding.id)
+        self._finalizer_prefix = marks.finalizer_prefix(term.live.module.name)
         self._classes = {(cls.__kind__.api_version, cls.__kind__.kind): cls for cls in binding.owns}
         self._by_owner: dict[str, set[Child]] = {}
         self._fingerprints: dict[Child, bytes] = {}
+        self._locks = Locks()
         for cls in self._classes.values():
             term.subscriptions.listen(self._caches[cls.__kind__], partial(self._changed, cls))
 
@@ -57,27 +60,40 @@ class Children:
                 raise self._mistake(f"{child} is among the children twice", given)
 
         found: dict[Child, Raw] = {}
-        to_apply: dict[Child, Raw | None] = {}
         for child, desired in wanted.items():
             live = self._caches[child.cls.__kind__].get(child.key)
-            if live is None or not self._in_place(owner, child, desired, live):
-                # The cache may lag, and whose object this is must not be a guess.
-                fresh = await client.find(child.cls, child.key[1], namespace=child.key[0])
-                live = fresh.raw if fresh else None
-                if live is not None and not adopt and not self._is_ours(owner, live):
-                    raise Conflict(_not_ours(child, live), code=409, reason="Conflict")
-                if live is None or not self._in_place(owner, child, desired, live):
-                    to_apply[child] = live
-                    continue
-            found[child] = live
+            if live is not None and self._in_place(owner, child, desired, live):
+                found[child] = live
+        if doubtful := {child: desired for child, desired in wanted.items() if child not in found}:
+            # Two owners that want one name would both find it free, and the second would overwrite the first.
+            async with contextlib.AsyncExitStack() as stack:
+                for child in sorted(doubtful, key=str):
+                    await stack.enter_async_context(self._locks[child])
+                found |= await self._bring_in_line(client, owner, doubtful, adopt)
+        await self._prune(client, owner, wanted)
+        return [guarded(child.cls, found[child], FROZEN) for child in wanted]
 
+    async def _bring_in_line(
+        self, client: Client, owner: Raw, wanted: dict[Child, Raw], adopt: bool
+    ) -> dict[Child, Raw]:
+        found: dict[Child, Raw] = {}
+        to_apply: dict[Child, Raw | None] = {}
+        for child, desired in wanted.items():
+            # The cache may lag, and whose object this is must not be a guess.
+            fresh = await client.find(child.cls, child.key[1], namespace=child.key[0])
+            live = fresh.raw if fresh else None
+            if live is not None and not adopt and not self._is_ours(owner, live):
+                raise Conflict(_not_ours(child, live), code=409, reason="Conflict")
+            if live is not None and self._in_place(owner, child, desired, live):
+                found[child] = live
+            else:
+                to_apply[child] = live
         for child, live in to_apply.items():
             if live is not None:
                 await _dismiss_controller(client, owner, child, live)
             found[child] = (await client.apply(child.cls.wrap(wanted[child]), force=True)).raw
             self._fingerprints[child] = drift.fingerprint(wanted[child], found[child])
-        await self._prune(client, owner, wanted)
-        return [guarded(child.cls, found[child], FROZEN) for child in wanted]
+        return found
 
     def _prepare(self, owner: Raw, given: Resource) -> tuple[Child, Raw]:
         if not isinstance(given, Resource):
@@ -118,15 +134,21 @@ class Children:
             for each in given_metadata.get("ownerReferences") or ()
             if not each.get("controller") and each.get("uid") != reference["uid"]
         ]
-        desired["metadata"] = metadata = {
+        # The module's finalizers are their handlers' to add: a copied one would go and come back for ever.
+        finalizers = [
+            each
+            for each in given_metadata.get("finalizers") or ()
+            if not each.startswith(self._finalizer_prefix)
+        ]
+        desired["metadata"] = {
             "name": given.name,
             **({"namespace": namespace} if namespace else {}),
-            **({"finalizers": given_metadata["finalizers"]} if given_metadata.get("finalizers") else {}),
+            **({"finalizers": finalizers} if finalizers else {}),
             "labels": (given_metadata.get("labels") or {}) | {marks.RECONCILER_LABEL: self._mark},
             "annotations": (given_metadata.get("annotations") or {}) | {marks.FIELDS_ANNOTATION: ""},
             "ownerReferences": [*others, reference],
         }
-        metadata["annotations"][marks.FIELDS_ANNOTATION] = drift.fields_digest(desired)
+        desired["metadata"]["annotations"][marks.FIELDS_ANNOTATION] = drift.fields_digest(desired)
         return child, desired
 
     def _in_place(self, owner: Raw, child: Child, desired: Raw, live: Raw) -> bool:
@@ -145,9 +167,10 @@ class Children:
         for child in self._by_owner.get(owner["metadata"]["uid"], set()) - wanted.keys():
             live = self._caches[child.cls.__kind__].get(child.key)
             if live and self._is_ours(owner, live) and not live["metadata"].get("deletionTimestamp"):
-                # A conflict means that another object has the name by now.
+                # After a conflict it may be someone else's. The change wakes the owner, to judge again.
+                version = live["metadata"]["resourceVersion"]
                 with contextlib.suppress(Conflict):
-                    await client.delete(child.cls.wrap(live), missing_ok=True)
+                    await client.delete(child.cls.wrap(live), resource_version=version, missing_ok=True)
 
     def _changed(self, cls: type[Resource], old: Raw | None, new: Raw | None) -> None:
         kind = self._binding.filter.kind
