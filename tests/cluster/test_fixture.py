@@ -115,7 +115,7 @@ def test_the_plugin_is_cheap_to_import():
         "import sys, kubewright.testing.plugin; print(*sorted(m for m in sys.modules if 'kubewright' in m))"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert loaded == ["kubewright", "kubewright.testing", "kubewright.testing.plugin"]
+    assert loaded == ["kubewright", "kubewright._lazy", "kubewright.testing", "kubewright.testing.plugin"]
 
 
 def test_the_api_server_retries_a_review_that_was_shed(local_cluster, hardening, monkeypatch):
