@@ -11,7 +11,7 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _LONGEST = timedelta(days=3650)
 
 
-class Duration(click.ParamType):
+class Duration(click.ParamType[timedelta]):
     """A whole number and a unit, such as `90d`, and no less than `shortest`."""
 
     name = "duration"
