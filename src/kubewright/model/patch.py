@@ -7,6 +7,7 @@ from typing import Any
 from kubewright.model.json import same
 
 Operation = dict[str, Any]
+_ABSENT = object()
 
 
 def diff(old: Any, new: Any) -> list[Operation]:
@@ -31,14 +32,17 @@ def _below(path: str, key: str) -> str:
 
 
 def _change_dict(old: dict[str, Any], new: dict[str, Any], path: str, operations: list[Operation]) -> None:
-    for key in old:
-        if key not in new:
-            operations.append({"op": "remove", "path": _below(path, key)})
+    if not old.keys() <= new.keys():
+        operations += [{"op": "remove", "path": _below(path, key)} for key in old if key not in new]
     for key, value in new.items():
-        if key not in old:
+        before = old.get(key, _ABSENT)
+        # At admission, all that was not written is the very same object.
+        if before is value:
+            continue
+        if before is _ABSENT:
             operations.append({"op": "add", "path": _below(path, key), "value": value})
-        elif not same(old[key], value):
-            _change(old[key], value, _below(path, key), operations)
+        elif not same(before, value):
+            _change(before, value, _below(path, key), operations)
 
 
 def _change_list(old: list[Any], new: list[Any], path: str, operations: list[Operation]) -> None:
