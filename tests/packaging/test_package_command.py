@@ -149,6 +149,14 @@ def test_a_module_that_cannot_load_from_its_packed_files_is_refused(manifests, t
     assert "hunter2" not in result.stderr
 
 
+def test_an_import_that_only_an_editable_install_allows_is_refused(manifests, tmp_path):
+    write(tmp_path, {"pyproject.toml": "", "policy.py": f"import rules\n{POLICY}", "src/rules.py": ""})
+    editable = {"PYTHONPATH": str(tmp_path / "src")}
+    result = manifests("policy.py", env=editable)
+    assert result.returncode == 2 and "No module named 'rules'" in result.stderr
+    assert "Packed policy.py, src/rules.py" in manifests("policy", env=editable).stderr
+
+
 def test_a_module_too_large_for_a_secret_is_refused(manifests, tmp_path):
     write(tmp_path, {"policy.py": POLICY, "model.bin": random.Random(0).randbytes(800 * 1024)})
     result = manifests("policy.py", "--code=secret", "--include=*.bin")

@@ -141,7 +141,7 @@ def _pack(request: Request, before_push: Callable[[Module], None]) -> Packed:
         recipe = delivery.in_secret(module, arguments, found.files, requirements)
     recipe = recipe._replace(hook=_hook(request.hook, table.hook, Path(where.file).parent))
     values, objects = _checked(recipe, reference, layers, quiet=request.push)
-    delivery.rehearse(found.files, arguments, _REHEARSAL)
+    delivery.rehearse(found.files, [*_REHEARSAL, str(root), ",".join(found.imports), *arguments])
     say(f"Packed {', '.join(found.files) or 'no files, since the module is installed'}")
     code = found.files if in_image else {}
     before_push(module)
@@ -154,10 +154,12 @@ def _pack(request: Request, before_push: Callable[[Module], None]) -> Packed:
 
 
 def rehearsal() -> None:
-    """Load a module from this folder as `serve` would, from the arguments that it would get."""
+    """Load a module from this folder as a Pod would, given its project, its imports and its arguments."""
     from kubewright.capability.module import Module
+    from kubewright.packaging.sources import leave_project
 
-    *settings, _, target = sys.argv[1:]
+    root, imports, *settings, _, target = sys.argv[1:]
+    leave_project(Path(root), imports.split(",") if imports else ())
     try:
         load(target, Module, "module", [each.removeprefix("--set=") for each in settings])
     except KubewrightError as error:

@@ -51,7 +51,7 @@ def in_secret(
     return Recipe(module, Launch(command, arguments, {_FOLDER: secret}), (secret,))
 
 
-def rehearse(files: Mapping[str, bytes], arguments: Sequence[str], check: Sequence[str]) -> None:
+def rehearse(files: Mapping[str, bytes], check: Sequence[str]) -> None:
     """Load the module from the packed files alone, by running Python with `check`, as a Pod will have to."""
     with tempfile.TemporaryDirectory() as folder:
         for name, data in files.items():
@@ -59,7 +59,7 @@ def rehearse(files: Mapping[str, bytes], arguments: Sequence[str], check: Sequen
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
         result = subprocess.run(
-            [sys.executable, "-P", *check, *arguments],
+            [sys.executable, "-P", *check],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -70,7 +70,8 @@ def rehearse(files: Mapping[str, bytes], arguments: Sequence[str], check: Sequen
         said = result.stderr.strip().replace(f"{Path(folder).resolve()}{os.sep}", "")
         raise InputError(
             f"the module does not load from its packed files ({', '.join(files)}):\n{said}\n"
-            "Name a file of the project with --include. Give credentials to the Pods in a Secret."
+            "Name a file of the project with --include. Give credentials to the Pods in a Secret. "
+            "To import from src/ or the project's top, write TARGET as package.module, not as a file."
         )
 
 

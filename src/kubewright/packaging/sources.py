@@ -102,6 +102,19 @@ def collect(
     return Sources(dict(sorted(found.files.items())), found.imports)
 
 
+def leave_project(root: Path, imports: Collection[str]) -> None:
+    """Take the project's folders off `sys.path`, where an editable install puts them and a Pod will not.
+
+    A folder that gives one of `imports` stays, since that is installed in the image.
+    """
+
+    def in_image(folder: Path) -> bool:
+        own = _is_own(root, folder) or _is_own(Path.cwd(), folder)
+        return not own or any(_resolve(name, [folder]) for name in imports)
+
+    sys.path[:] = [entry for entry in sys.path if in_image(Path(entry).resolve())]
+
+
 def _import_root(entry: Path) -> Path:
     return next(folder for folder in entry.parents if not (folder / "__init__.py").is_file())
 
