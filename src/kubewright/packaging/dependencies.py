@@ -118,7 +118,7 @@ def required(root: Path, imports: Collection[str]) -> list[Requirement]:
     """What the project declares, what its packed files import besides, and Kubewright."""
     declared = _declared(root / "pyproject.toml")
     names = {canonicalize_name(each.name) for each in declared}
-    imported = {name for module in imports for name in _providers(module)}
+    imported = set(_providers(set(imports) - {"kubewright"}))
     return declared + [Requirement(name) for name in sorted({"kubewright", *imported} - names)]
 
 
@@ -171,13 +171,13 @@ def _declared(path: Path) -> list[Requirement]:
         raise InputError(f"cannot read the dependencies: {error}", Location(str(path), 0)) from None
 
 
-def _providers(module: str) -> set[str]:
-    """The distributions that give a top-level module. An editable one lists no files, so goes by its name."""
-    if module == "kubewright":
-        return set()
-    names = metadata.packages_distributions().get(module)
-    names = names or [each.name for each in metadata.distributions(name=module)]
-    return {canonicalize_name(name) for name in names}
+def _providers(modules: Collection[str]) -> Iterator[str]:
+    """The distributions that give top-level modules. An editable one lists no files, so goes by its name."""
+    # This reads the file list of everything that is installed.
+    known = metadata.packages_distributions() if modules else {}
+    for module in modules:
+        names = known.get(module) or [each.name for each in metadata.distributions(name=module)]
+        yield from map(canonicalize_name, names)
 
 
 def _editable_files(dependency: Dependency) -> Iterator[tuple[str, Path]]:
