@@ -21,6 +21,21 @@ from tests.support.packages import Widget, assembled, module
 from tests.support.wait import eventually
 
 SUPPLIED = {"certificates": {"source": "secret", "secretName": "supplied"}}
+DEMAND = """
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{name: {name}-owners}}
+spec:
+  matchConstraints:
+    namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {name}}}}}
+    resourceRules: [{{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE]}}]
+  validations: [{{expression: "object.metadata.?labels.owner.hasValue()"}}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{name: {name}-owners}}
+spec: {{policyName: {name}-owners, validationActions: [Deny]}}
+"""
 
 
 class Site:
@@ -184,6 +199,32 @@ async def test_nothing_is_written_over_a_strangers_object_or_without_a_namespace
     assert site.present("namespaces,crds,configmaps") == []
     await site.deploy(admits=False, namespace=site.namespace, force=True)
     assert site.present("deployments")
+
+
+async def test_a_move_that_leaves_the_store_behind_takes_force(site):
+    await site.deploy(admits=False)
+    with pytest.raises(ClusterError, match=f"{site.home}, where its store would stay behind"):
+        await site.deploy(admits=False, namespace=site.namespace)
+    await site.deploy(admits=False, namespace=site.namespace, force=True)
+    assert [each["metadata"]["namespace"] for each in site.present("deployments")] == [site.namespace]
+
+
+async def test_an_object_that_is_refused_midway_says_how_the_webhooks_stand(site, server):
+    await site.deploy(SUPPLIED, **server)
+    with pytest.raises(ClusterError, match=r"(?s)tolerations.*No webhook of .* is installed"):
+        await site.deploy({"admission": {"tolerations": [{"operator": "Equal"}]}}, force=True)
+
+
+async def test_the_dry_runs_that_test_the_webhooks_have_the_labels_that_a_cluster_demands(site, server):
+    site.cluster.kubectl("create", "-f-", input=DEMAND.format(name=site.home))
+    try:
+        site.cluster.kubectl("create", "namespace", site.home)
+        bare = ("create", "configmap", "bare", "-n", site.home, "--dry-run=server")
+        await eventually(lambda: "denied" in site.cluster.kubectl(*bare, check=False))
+        await site.deploy(SUPPLIED | {"labels": {"owner": "platform"}}, timeout=10, **server)
+    finally:
+        site.cluster.kubectl("delete", "-f-", input=DEMAND.format(name=site.home))
+    assert len(site.webhooks()) == 2
 
 
 async def test_the_commands_name_the_cluster_and_ask(site, cli, tmp_path):

@@ -81,8 +81,8 @@ class _Rollout:
         if interrupts:
             await self._remove(webhooks)
         old_pods = {pod.metadata.uid for pod in await health.pods(client, new.name, new.namespace)}
-        widened = await self._apply_all(live, both)
         try:
+            widened = await self._apply_all(live, both)
             await self._await_pods(old_pods)
             if package.webhooks:
                 self._say("Bringing the webhooks into force")
@@ -153,10 +153,18 @@ class _Rollout:
                 f"the cluster has {inventory.listing(foreign)}, but not from a package of {name}. "
                 "If `kubewright dev` is running, stop it. To take them over, pass --force"
             )
+        if home := next(
+            (each.namespace for each in stored if each.namespace != self._record.namespace), None
+        ):
+            gap = ", and with no webhooks until the new Pods are ready" * interrupts
+            raise ClusterError(
+                f"{name} is in the namespace {home}, where its store would stay behind. "
+                f"Pass --force to move it to {self._record.namespace} with an empty store{gap}"
+            )
         if interrupts:
             raise ClusterError(
-                "this changes the namespace or the certificates settings, so old and new Pods cannot serve "
-                "side by side. Pass --force to go without the webhooks until the new Pods are ready"
+                "this changes the certificates settings, so old and new Pods cannot serve side by side. "
+                "Pass --force to go without the webhooks until the new Pods are ready"
             )
 
     async def _apply_all(self, live: dict[int, Resource], both: Record) -> list[Resource]:

@@ -10,7 +10,6 @@ from kubewright.api.core_v1 import ConfigMap, Secret
 from kubewright.client.client import Client
 from kubewright.errors import ApiError, ClusterError, Conflict
 from kubewright.model.resource import Resource
-from kubewright.packaging.names import PACKAGE_LABEL
 from kubewright.packaging.record import Record
 from kubewright.packaging.values import Json
 from kubewright.packaging.waiting import Deadline, TimedOut
@@ -104,21 +103,33 @@ async def _probe(
     webhooks = [_webhook(f"loaded-{token}", service) | broken]
     if address:
         webhooks.append(_webhook(f"called-{token}", address))
-    metadata = {"name": f"{record.installed_name}.probe", "labels": {PACKAGE_LABEL: record.name}}
+    # The package's own labels, since the cluster's other policies may demand them.
+    labels = dict(like.metadata.labels)
+    metadata = {"name": f"{record.installed_name}.probe", "labels": labels}
     probe = await client.apply(type(like).wrap({"metadata": metadata, "webhooks": webhooks}), force=True)
     refusal = ""
+
+    async def refused_by(webhook: str) -> bool:
+        nonlocal refusal
+        refusal = await _refusal(client, record, labels | {_PROBE_LABEL: f"{webhook}-{token}"})
+        return (f"absent{token}" if webhook == "loaded" else f"{webhook}-{token}") in refusal
+
+    loaded = False
     try:
         async for _ in deadline.attempts("the API server has not loaded the webhooks", pause=0.03):
-            if f"absent{token}" in await _refusal(client, record, f"loaded-{token}"):
+            if loaded := await refused_by("loaded"):
                 break
         async for _ in deadline.attempts("the API server cannot call the module"):
-            if not address or f"called-{token}" not in (
-                refusal := await _refusal(client, record, f"called-{token}")
-            ):
+            if not address or not await refused_by("called"):
                 return
     except TimedOut as error:
-        reason = refusal.rpartition("failed to call webhook: ")[2]
-        raise (Unanswered(f"{error.message}: {reason}") if refusal else error) from None
+        if loaded:
+            raise Unanswered(
+                f"{error.message}: {refusal.rpartition('failed to call webhook: ')[2]}"
+            ) from None
+        if refusal:
+            error.message += f", or something else refuses the dry run that tests them: {refusal}"
+        raise
     finally:
         await client.delete(probe, missing_ok=True)
 
@@ -136,9 +147,9 @@ def _webhook(label: str, address: Json) -> Json:
     }
 
 
-async def _refusal(client: Client, record: Record, label: str) -> str:
+async def _refusal(client: Client, record: Record, labels: dict[str, str]) -> str:
     bait = ConfigMap(name="kubewright.probe", namespace=record.namespace)
-    bait.metadata.labels[_PROBE_LABEL] = label
+    bait.metadata.labels = labels
     try:
         await client.with_options(dry_run=True).create(bait)
     except ApiError as error:
