@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, overload
 from kubewright.capability import options
 from kubewright.capability.binding import Declaration, Exemption, Handler, Hook, Need, Schedule
 from kubewright.capability.filter import Filter, Names
-from kubewright.capability.options import Enforcement, OnError, mistake
+from kubewright.capability.options import Enforcement, OnError
 from kubewright.capability.request import Request
 from kubewright.capability.selector import Selector
 from kubewright.errors import DefinitionError
 from kubewright.model.resource import Resource
-from kubewright.model.source import Location, caller
+from kubewright.model.source import Location, caller, mistake
 
 if TYPE_CHECKING:
     from kubewright.capability.protocols import Context

@@ -9,11 +9,11 @@ from kubewright.capability import options
 from kubewright.capability.binding import AdmissionBinding, Binding, Declaration, Hook, Need, Schedule
 from kubewright.capability.capability import Capability
 from kubewright.capability.hazards import warn_of_hazards
-from kubewright.capability.options import Enforcement, OnError, mistake
+from kubewright.capability.options import Enforcement, OnError
 from kubewright.capability.reachability import check_reachable
 from kubewright.capability.request import Request, Verdict
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import caller, mistake
 
 D = TypeVar("D", bound=Declaration)
 

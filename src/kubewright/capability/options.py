@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any, Literal, TypeVar, get_args
 
-from kubewright.errors import DefinitionError
 from kubewright.model.names import dns_label_problem
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.model.spelling import hint
 
 Enforcement = Literal["deny", "warn"]
@@ -20,11 +19,6 @@ Serialize = Literal["namespace", "kind", "global"]
 
 _V = TypeVar("_V")
 _F = TypeVar("_F", bound=Callable[..., Any])
-
-
-def mistake(message: str) -> DefinitionError:
-    """An error at the user's current line."""
-    return DefinitionError(message, caller())
 
 
 def one_of(option: str, value: _V, literal: Any) -> _V:

@@ -18,10 +18,11 @@ from kubewright.capability.binding import (
 )
 from kubewright.capability.events import Requeue, WatchEvent
 from kubewright.capability.filter import Filter, Names, Operation, Requirement
-from kubewright.capability.options import Enforcement, Serialize, mistake
+from kubewright.capability.options import Enforcement, Serialize
 from kubewright.capability.request import MutateRequest, ValidateRequest
 from kubewright.model.names import annotation_key_problem, label_key_problem, label_value_problem
 from kubewright.model.resource import Resource
+from kubewright.model.source import mistake
 
 if TYPE_CHECKING:
     from kubewright.capability.capability import Capability

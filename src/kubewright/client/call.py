@@ -9,10 +9,9 @@ from urllib.parse import quote
 
 import msgspec
 
-from kubewright.errors import DefinitionError
 from kubewright.model.node import plain
 from kubewright.model.resource import Kind, Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 
 JSON = "application/json"
 JSON_PATCH = "application/json-patch+json"
@@ -109,7 +108,7 @@ def segment(text: str, what: str) -> str:
     # Escaping a slash is not enough: the API server decodes a path before it splits it.
     if not isinstance(text, str) or text in ("", ".", "..") or "/" in text or "%" in text:
         reason = 'it must be text other than "", "." and "..", with no "/" or "%"'
-        raise DefinitionError(f"{text!r} cannot be a {what}: {reason}", caller())
+        raise mistake(f"{text!r} cannot be a {what}: {reason}")
     return quote(text, safe=":")
 
 
@@ -124,14 +123,14 @@ def encode(body: Any) -> bytes:
     try:
         return body if isinstance(body, bytes) else msgspec.json.encode(body, enc_hook=plain)
     except TypeError as error:
-        raise DefinitionError(f"the request cannot be sent: {error}", caller()) from None
+        raise mistake(f"the request cannot be sent: {error}") from None
 
 
 def kind_of(cls: type[Resource]) -> Kind:
     kind = getattr(cls, "__kind__", None)
     if not isinstance(kind, Kind):
         advice = "give a class such as Pod, or one from kind() or client.discover()"
-        raise DefinitionError(f"{getattr(cls, '__name__', cls)!r} is not a kind: {advice}", caller())
+        raise mistake(f"{getattr(cls, '__name__', cls)!r} is not a kind: {advice}")
     return kind
 
 

@@ -26,10 +26,10 @@ from kubewright.client.call import (
 )
 from kubewright.client.discovery import Discovery
 from kubewright.client.selectors import Selection
-from kubewright.errors import DefinitionError, NotFound, Unreachable
+from kubewright.errors import NotFound, Unreachable
 from kubewright.model.node import peek
 from kubewright.model.resource import Kind, Object, Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.model.view import Model
 
 R = TypeVar("R", bound=Resource)
@@ -79,7 +79,7 @@ class Client:
         and `groups` are impersonated. `timeout` is the seconds allowed to each attempt.
         """
         if isinstance(groups, str) or (groups and not user):
-            raise DefinitionError("to impersonate groups, give a list of them, and a user", caller())
+            raise mistake("to impersonate groups, give a list of them, and a user")
         other = copy.copy(self)
         other._field_manager = field_manager or self._field_manager
         other._dry_run = dry_run or self._dry_run
@@ -87,7 +87,7 @@ class Client:
         other._timeout = timeout or self._timeout
         if user is not None:
             if not user:
-                raise DefinitionError("the user to impersonate is empty", caller())
+                raise mistake("the user to impersonate is empty")
             other._headers = (("Impersonate-User", user), *(("Impersonate-Group", group) for group in groups))
         return other
 
@@ -172,7 +172,7 @@ class Client:
         if name is not None and not isinstance(name, str):
             name, patch = None, name
         if patch is None or isinstance(patch, (str, bytes)):
-            raise DefinitionError("a patch is a mapping, or a list of JSON Patch operations", caller())
+            raise mistake("a patch is a mapping, or a list of JSON Patch operations")
         call = await self._about("PATCH", target, name, namespace, subresource)
         call.body = peek(patch) if isinstance(patch, Model) else patch
         merge = STRATEGIC_PATCH if strategic else MERGE_PATCH
@@ -280,7 +280,7 @@ class Client:
         """GET a path of a Pod, Service or Node through the API server."""
         call = await self._about("GET", target, name, namespace, "proxy")
         if ".." in path.split("/"):
-            raise DefinitionError(f"{path!r} would lead out of the proxy", caller())
+            raise mistake(f"{path!r} would lead out of the proxy")
         if tls or port is not None:
             call.name = f"{'https:' if tls else ''}{call.name}:{port or ''}"
         call.suffix, call.query = "/" + quote(path.lstrip("/")), dict(query or {})
@@ -297,7 +297,7 @@ class Client:
     ) -> Any:
         """Any request to the API server. The answer is decoded if it is JSON, and otherwise text."""
         if not path.startswith("/"):
-            raise DefinitionError(f"{path!r} is not a path of the API server, such as '/version'", caller())
+            raise mistake(f"{path!r} is not a path of the API server, such as '/version'")
         call = Call(method.upper(), suffix=quote(path, safe="/%:?&=,+@"), query=dict(query or {}), body=body)
         call.content_type = content_type
         if (
@@ -305,7 +305,7 @@ class Client:
             and call.method not in ("GET", "HEAD")
             and "proxy" in path.partition("?")[0].split("/")
         ):
-            raise DefinitionError("a write through a proxy cannot be a dry run", caller())
+            raise mistake("a write through a proxy cannot be a dry run")
         answer = await self._send(call)
         try:
             return msgspec.json.decode(answer)
@@ -336,7 +336,7 @@ class Client:
     ) -> Call:
         if isinstance(target, Resource):
             if name is not None:
-                raise DefinitionError("give an object, or a kind and a name, but not both", caller())
+                raise mistake("give an object, or a kind and a name, but not both")
             name, namespace = target.name, namespace or target.namespace
             typed = hasattr(target, "__kind__")
             target = type(target) if typed else await self.discover(target.api_version, target.kind)
@@ -348,16 +348,12 @@ class Client:
         if isinstance(pod, str):
             return Call(method, _POD, namespace or self._namespace, pod, part)
         if pod.kind != "Pod":
-            raise DefinitionError(
-                f"only a Pod has the subresource {part}, and this is a {pod.kind}", caller()
-            )
+            raise mistake(f"only a Pod has the subresource {part}, and this is a {pod.kind}")
         return await self._about(method, pod, None, namespace, part)
 
     async def _writing(self, method: str, obj: Resource, subresource: str | None = None) -> Call:
         if not isinstance(obj, Resource):
-            raise DefinitionError(
-                f"expected a resource, not a {type(obj).__name__}; try Object.wrap()", caller()
-            )
+            raise mistake(f"expected a resource, not a {type(obj).__name__}; try Object.wrap()")
         call = await self._about(method, obj, None, None, subresource)
         call.body = {"apiVersion": obj.api_version, "kind": obj.kind} | peek(obj)
         call.query["fieldValidation"] = "Strict"

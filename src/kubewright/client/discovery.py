@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from kubewright.client.call import Call, group_path
-from kubewright.errors import DefinitionError, NotFound
+from kubewright.errors import NotFound
 from kubewright.model.resource import Object, kind
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.model.spelling import hint
 
 
@@ -24,7 +24,7 @@ class Discovery:
         if found := self._found.get((api_version, name)):
             return found
         if not api_version or not name:
-            raise DefinitionError("an untyped object needs an apiVersion and a kind", caller())
+            raise mistake("an untyped object needs an apiVersion and a kind")
         try:
             listed = (await get(Call("GET", suffix=group_path(api_version)))).get("resources") or ()
         except NotFound:

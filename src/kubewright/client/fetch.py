@@ -19,8 +19,8 @@ from kubewright.client.http import explain, payload, through
 from kubewright.client.kubeconfig import read_material
 from kubewright.client.proxies import proxy_for
 from kubewright.client.tls import client_context
-from kubewright.errors import DefinitionError, FetchError
-from kubewright.model.source import caller
+from kubewright.errors import FetchError
+from kubewright.model.source import mistake
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,9 @@ async def fetch(
     except (ValueError, TypeError):
         target = URL()
     if target.scheme not in ("http", "https") or not target.host:
-        raise DefinitionError("fetch takes a URL that starts with http:// or https:// and a host", caller())
+        raise mistake("fetch takes a URL that starts with http:// or https:// and a host")
     if json is not None and body is not None:
-        raise DefinitionError("fetch takes json= or body=, but not both", caller())
+        raise mistake("fetch takes json= or body=, but not both")
     data = body if json is None else encode(json)
     method = method or ("GET" if data is None else "POST")
     # A path or a query often holds a token, so messages name the host alone.

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from kubewright.errors import DefinitionError
 from kubewright.model.meta import OwnerReference
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 
 
 def owner_reference(
@@ -20,7 +19,7 @@ def owner_reference(
         message = (
             f"{owner.kind} {owner.name} has no uid; an owner must be read from the cluster or created first"
         )
-        raise DefinitionError(message, caller())
+        raise mistake(message)
     return OwnerReference(
         api_version=owner.api_version,
         kind=owner.kind,

@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from kubewright.errors import DefinitionError
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 
 Selection = str | Mapping[str, str] | None
 Labels = Mapping[str, str]
@@ -28,7 +27,7 @@ def label_text(labels: Selection) -> str:
     for key, value in _pairs(labels).items():
         # Label selectors have no escapes, so a comma in a value would start another requirement.
         if not (re.fullmatch(_KEY, key) and re.fullmatch(_VALUE, value)):
-            raise DefinitionError(f"{key!r}: {value!r} cannot be a label, so it cannot be selected", caller())
+            raise mistake(f"{key!r}: {value!r} cannot be a label, so it cannot be selected")
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
@@ -41,12 +40,10 @@ def field_text(fields: Selection) -> str:
 def _pairs(selection: Mapping[str, str]) -> Mapping[str, str]:
     if not isinstance(selection, Mapping):
         advice = "; give its match_labels" if hasattr(selection, "match_labels") else ""
-        raise DefinitionError(
-            f"a selector is text or a mapping, not a {type(selection).__name__}{advice}", caller()
-        )
+        raise mistake(f"a selector is text or a mapping, not a {type(selection).__name__}{advice}")
     for key, value in selection.items():
         if not isinstance(value, str):
-            raise DefinitionError(f"{key!r}: {value!r} cannot be selected, since only text can", caller())
+            raise mistake(f"{key!r}: {value!r} cannot be selected, since only text can")
     return selection
 
 
@@ -65,7 +62,7 @@ def _requirement(text: str, whole: str) -> Callable[[Labels], bool]:
     match = _REQUIREMENT.fullmatch(text)
     if not match or (match["sign"] in ("<", ">") and not match["value"].isdigit()):
         example = "app=web,tier in (a,b),!legacy"
-        raise DefinitionError(f"{whole!r} is not a label selector, such as {example!r}", caller())
+        raise mistake(f"{whole!r} is not a label selector, such as {example!r}")
     key, operator = match["key"] or match["absent"], match["sign"] or match["word"]
     if not operator:
         return lambda labels: (key in labels) != bool(match["absent"])
@@ -82,9 +79,7 @@ def field_matcher(text: str) -> Callable[[Mapping[str, Any]], bool]:
     for term in re.findall(r"(?:\\.|[^,\\])+", text):
         match = re.fullmatch(r"([\w.]+)(!=|==|=)(.*)", term)
         if not match:
-            raise DefinitionError(
-                f"{text!r} is not a field selector, such as 'status.phase=Running'", caller()
-            )
+            raise mistake(f"{text!r} is not a field selector, such as 'status.phase=Running'")
         terms.append((match[1].split("."), match[2] != "!=", re.sub(r"\\(.)", r"\1", match[3])))
     return lambda raw: all((_field(raw, path) == value) == equal for path, equal, value in terms)
 

@@ -11,10 +11,9 @@ from kubewright.capability.permissions import Scope, needs_line
 from kubewright.client.client import Client
 from kubewright.client.selectors import matcher
 from kubewright.context.informer import Informer, Key, Listener, Raw, key_of
-from kubewright.errors import DefinitionError
 from kubewright.model.guards import FROZEN
 from kubewright.model.resource import Kind, Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.model.view import guarded
 
 log = logging.getLogger("kubewright.context")
@@ -73,7 +72,7 @@ class TypedCache(Generic[R]):
     def find(self, name: str, *, namespace: str | None = None) -> R | None:
         kind = self._shared.kind
         if kind.namespaced and not namespace:
-            raise DefinitionError(f"a {kind.kind} is in a namespace: give find() a namespace=", caller())
+            raise mistake(f"a {kind.kind} is in a namespace: give find() a namespace=")
         raw = self._shared.get((self._watched(namespace), name))
         return None if raw is None else guarded(self._cls, raw, FROZEN)
 
@@ -91,7 +90,5 @@ class TypedCache(Generic[R]):
             return None
         if not self._shared.covers(namespace):
             line = needs_line(kind, "list", "watch", namespace=namespace)
-            raise DefinitionError(
-                f"the module does not watch {kind.plural} in {namespace}. Add: {line}", caller()
-            )
+            raise mistake(f"the module does not watch {kind.plural} in {namespace}. Add: {line}")
         return namespace

@@ -13,9 +13,8 @@ from kubewright.capability.protocols import Cache, Store
 from kubewright.client.client import Client
 from kubewright.context.entry import Shelf
 from kubewright.context.store import SecretStore
-from kubewright.errors import DefinitionError
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 
 if TYPE_CHECKING:
     from kubewright.context.live import LiveContexts
@@ -64,10 +63,9 @@ class HandlerContext:
             pass
         else:
             getattr(awaitable, "close", lambda: None)()
-            raise DefinitionError(
+            raise mistake(
                 "wait() is for a handler that runs in a thread; this one runs on the event loop, "
-                "so make it `async def` and use await",
-                caller(),
+                "so make it `async def` and use await"
             )
 
         async def result() -> T:
@@ -84,12 +82,10 @@ class HandlerContext:
             self._waits.discard(future)
 
     async def apply_children(self, *children: Resource, adopt: bool = False) -> list[Resource]:
-        raise DefinitionError("only a reconciler has children to apply", caller())
+        raise mistake("only a reconciler has children to apply")
 
     async def set_condition(self, type: str, status: bool | None, *, reason: str, message: str = "") -> None:
-        raise DefinitionError("only a reconciler or a finalizer can set a condition", caller())
+        raise mistake("only a reconciler or a finalizer can set a condition")
 
     async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
-        raise DefinitionError(
-            "only a reconciler or a finalizer has an object to record an Event on", caller()
-        )
+        raise mistake("only a reconciler or a finalizer has an object to record an Event on")

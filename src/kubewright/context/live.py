@@ -18,9 +18,9 @@ from kubewright.client.interception import Send, intercepted
 from kubewright.context.cache import SharedCache, TypedCache
 from kubewright.context.handler import HandlerContext
 from kubewright.context.store import Writer
-from kubewright.errors import AlreadyExists, DefinitionError, Forbidden, NotFound
+from kubewright.errors import AlreadyExists, Forbidden, NotFound
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -82,7 +82,7 @@ class LiveContexts:
         shared = self.caches.get(kind.__kind__)
         if shared is None:
             line = needs_line(kind.__kind__, "list", "watch")
-            raise DefinitionError(f"the module does not watch {kind.__kind__.plural}. Add: {line}", caller())
+            raise mistake(f"the module does not watch {kind.__kind__.plural}. Add: {line}")
         return TypedCache(kind, shared)
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:

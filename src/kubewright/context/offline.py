@@ -17,11 +17,10 @@ from kubewright.capability.values import check_key, encode
 from kubewright.client.client import Client
 from kubewright.client.selectors import matcher
 from kubewright.context.memory import MemoryCluster
-from kubewright.errors import DefinitionError
 from kubewright.model.guards import FROZEN
 from kubewright.model.json import clone
 from kubewright.model.resource import Kind, Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.model.view import guarded
 
 R = TypeVar("R", bound=Resource)
@@ -81,18 +80,16 @@ class OfflineContext:
         except StopIteration as finished:
             return cast(T, finished.value)
         steps.close()
-        raise DefinitionError(
-            "with no cluster, ctx.wait() can only wait for the client or the store", caller()
-        )
+        raise mistake("with no cluster, ctx.wait() can only wait for the client or the store")
 
     async def apply_children(self, *children: Resource, adopt: bool = False) -> list[Resource]:
-        raise DefinitionError("only a reconciler has children to apply", caller())
+        raise mistake("only a reconciler has children to apply")
 
     async def set_condition(self, type: str, status: bool | None, *, reason: str, message: str = "") -> None:
-        raise DefinitionError("only a reconciler can set a condition", caller())
+        raise mistake("only a reconciler can set a condition")
 
     async def event(self, reason: str, message: str, *, warning: bool = False) -> None:
-        raise DefinitionError("only a reconciler or a finalizer can call ctx.event()", caller())
+        raise mistake("only a reconciler or a finalizer can call ctx.event()")
 
 
 class _MemoryCache(Generic[R]):
@@ -103,7 +100,7 @@ class _MemoryCache(Generic[R]):
     def find(self, name: str, *, namespace: str | None = None) -> R | None:
         kind = self._kind.__kind__
         if kind.namespaced and not namespace:
-            raise DefinitionError(f"a {kind.kind} is in a namespace: give find() a namespace=", caller())
+            raise mistake(f"a {kind.kind} is in a namespace: give find() a namespace=")
         raw = self._table.get(namespace if namespace and kind.namespaced else "", {}).get(name)
         return None if raw is None else guarded(self._kind, raw, FROZEN)
 

@@ -25,7 +25,7 @@ from kubewright.controller.term import Term
 from kubewright.errors import ClusterError, DefinitionError
 from kubewright.model.json import clone
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.model.view import fields
 
 log = logging.getLogger("kubewright.controller")
@@ -59,7 +59,7 @@ class Attempt(Invocation):
             return await super().apply_children()
         if self._applied:
             message = "apply_children() takes the complete set, once: a second call would prune the first"
-            raise DefinitionError(message, caller())
+            raise mistake(message)
         self._applied = True
         return await self._children.apply(self.client, self._raw, children, adopt)
 

@@ -12,7 +12,7 @@ from kubewright.context.informer import Raw
 from kubewright.errors import Conflict, DefinitionError, NotFound
 from kubewright.model.json import clone, same
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.model.view import fields, peek
 
 _ATTEMPTS = 5
@@ -35,11 +35,11 @@ class StatusWriter:
     def set_condition(self, type: str, status: bool | None, reason: str, message: str) -> None:
         obj = self._obj
         if "status" not in fields(obj.__class__):
-            raise DefinitionError(f"a {obj.kind} has no status, so it cannot have a condition", caller())
+            raise mistake(f"a {obj.kind} has no status, so it cannot have a condition")
         if status is not None and not isinstance(status, bool):
-            raise DefinitionError(f"a condition's status is True, False or None, not {status!r}", caller())
+            raise mistake(f"a condition's status is True, False or None, not {status!r}")
         if not _REASON.fullmatch(reason):
-            raise DefinitionError(f'a reason is one word such as "NotReady", not {reason!r}', caller())
+            raise mistake(f'a reason is one word such as "NotReady", not {reason!r}')
         condition: Raw = {
             "type": type,
             "status": "Unknown" if status is None else str(status),

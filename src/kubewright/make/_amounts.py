@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from kubewright.errors import DefinitionError
-from kubewright.make._objects import Json, mistake
+from kubewright.make._objects import Json
 from kubewright.model.quantity import Quantity
+from kubewright.model.source import mistake
 
 Amount: TypeAlias = str | int | float | Quantity
 Range: TypeAlias = Amount | tuple[Amount | None, Amount | None]

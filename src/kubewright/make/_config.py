@@ -11,10 +11,11 @@ from typing import Literal, TypeAlias, Unpack, get_args
 
 from kubewright.api.core_v1 import ConfigMap, EnvFromSource, EnvVarSource, Secret
 from kubewright.make._marks import stub_of
-from kubewright.make._objects import Json, Meta, absent, assemble, expect, given, mistake, one_of, title
+from kubewright.make._objects import Json, Meta, absent, assemble, expect, given, one_of, title
 from kubewright.make._sources import read
 from kubewright.make._values import Scalar, text
 from kubewright.model.names import config_key_problem
+from kubewright.model.source import mistake
 from kubewright.model.view import peek
 
 Data: TypeAlias = "Mapping[str, Scalar | bytes | None]"

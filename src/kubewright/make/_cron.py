@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from kubewright.make._objects import mistake
+from kubewright.model.source import mistake
 from kubewright.model.spelling import hint
 
 CronField = int | str | Iterable[int | str]

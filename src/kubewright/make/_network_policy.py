@@ -14,7 +14,6 @@ from kubewright.make._objects import (
     absent,
     assemble,
     given,
-    mistake,
     namespace_of,
     same_namespace,
     several,
@@ -26,6 +25,7 @@ from kubewright.make._services import Backend, find_port
 from kubewright.make._values import Network, network
 from kubewright.model.json import clone
 from kubewright.model.resource import Resource
+from kubewright.model.source import mistake
 from kubewright.model.view import peek
 
 Peer: TypeAlias = "Workload | Namespace | NetworkPolicyPeer | Network | str"

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, TypeVar
 from kubewright.errors import DefinitionError
 from kubewright.model.node import plain
 from kubewright.model.resource import Object, Resource, set_origin
-from kubewright.model.source import caller
+from kubewright.model.source import caller, mistake
 from kubewright.model.spelling import hint
 
 R = TypeVar("R", bound=Resource)
@@ -23,10 +23,6 @@ class ClusterMeta(TypedDict, total=False):
 
 class Meta(ClusterMeta, total=False):
     namespace: str | None
-
-
-def mistake(message: str) -> DefinitionError:
-    return DefinitionError(message, caller())
 
 
 def absent(owner: str, what: str, wanted: object, choices: Iterable[str]) -> DefinitionError:

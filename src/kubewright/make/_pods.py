@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from kubewright.api._workloads import TEMPLATE_PATHS
 from kubewright.make._marks import stub_of
-from kubewright.make._objects import Json, mistake, title
+from kubewright.make._objects import Json, title
 from kubewright.make._workloads import NAME_LABEL
 from kubewright.model.json import clone
 from kubewright.model.resource import Resource
+from kubewright.model.source import mistake
 from kubewright.model.view import peek
 
 if TYPE_CHECKING:

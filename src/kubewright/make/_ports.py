@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from kubewright.make._objects import Json, expect, given, mistake
+from kubewright.make._objects import Json, expect, given
+from kubewright.model.source import mistake
 
 _PORT = re.compile(r"([0-9]{1,5})(?:/(tcp|udp|sctp))?", re.IGNORECASE | re.ASCII)
 

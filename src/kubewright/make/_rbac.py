@@ -14,7 +14,6 @@ from kubewright.make._objects import (
     assemble,
     expect,
     given,
-    mistake,
     namespace_of,
     one_of,
     same_namespace,
@@ -24,6 +23,7 @@ from kubewright.make._objects import (
 from kubewright.make._workloads import pull_secret_names
 from kubewright.model.json import clone
 from kubewright.model.resource import Kind, Resource
+from kubewright.model.source import mistake
 from kubewright.model.view import notes, peek
 
 Verb = Literal[

@@ -10,21 +10,11 @@ from urllib.parse import urlsplit
 from kubewright.api.core_v1 import Service
 from kubewright.api.gateway_v1 import Gateway, HTTPRoute, HTTPRouteFilter, HTTPRouteRule
 from kubewright.make._marks import when_known
-from kubewright.make._objects import (
-    Json,
-    Meta,
-    absent,
-    assemble,
-    expect,
-    given,
-    mistake,
-    one_of,
-    several,
-    title,
-)
+from kubewright.make._objects import Json, Meta, absent, assemble, expect, given, one_of, several, title
 from kubewright.make._services import Backend, port_number
 from kubewright.make._values import Seconds, seconds
 from kubewright.model.json import clone
+from kubewright.model.source import mistake
 from kubewright.model.view import notes, peek
 
 Method = Literal["GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIONS", "TRACE", "PATCH"]

@@ -8,9 +8,10 @@ from kubewright.api.autoscaling_v2 import HorizontalPodAutoscaler
 from kubewright.api.policy_v1 import PodDisruptionBudget
 from kubewright.make._amounts import amount
 from kubewright.make._marks import when_known
-from kubewright.make._objects import Json, Meta, assemble, expect, given, mistake, same_namespace, title
+from kubewright.make._objects import Json, Meta, assemble, expect, given, same_namespace, title
 from kubewright.make._pods import Workload, expect_workload, selector_of
 from kubewright.model.resource import Resource
+from kubewright.model.source import mistake
 
 _SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "ReplicationController")
 

@@ -16,7 +16,6 @@ from kubewright.make._objects import (
     assemble,
     expect,
     given,
-    mistake,
     namespace_of,
     one_of,
     same_namespace,
@@ -28,6 +27,7 @@ from kubewright.make._pods import Workload, expect_workload, named_ports, ports_
 from kubewright.make._ports import declared_ports, parse_port
 from kubewright.make._values import Address, Network, ip_address, network
 from kubewright.model.resource import Resource
+from kubewright.model.source import mistake
 from kubewright.model.view import peek
 
 Ports: TypeAlias = Mapping[str, int | str | None] | Sequence[str]

@@ -7,9 +7,8 @@ import os
 from pathlib import Path
 from typing import overload
 
-from kubewright.make._objects import mistake
 from kubewright.model.node import plain
-from kubewright.model.source import caller
+from kubewright.model.source import caller, mistake
 from kubewright.model.yaml_writer import dump
 
 

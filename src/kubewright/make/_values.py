@@ -8,9 +8,9 @@ from enum import Enum
 from pathlib import PurePath
 from typing import TYPE_CHECKING, TypeAlias
 
-from kubewright.make._objects import mistake
 from kubewright.model.images import Image
 from kubewright.model.quantity import Quantity
+from kubewright.model.source import mistake
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network

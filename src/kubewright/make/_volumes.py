@@ -11,9 +11,10 @@ from kubewright.api.core_v1 import ConfigMap, PersistentVolumeClaim, Secret, Vol
 from kubewright.make._amounts import Amount, amount
 from kubewright.make._config import keys_of, require_key
 from kubewright.make._marks import stub_of
-from kubewright.make._objects import Json, absent, expect, given, mistake, one_of, several, title
+from kubewright.make._objects import Json, absent, expect, given, one_of, several, title
 from kubewright.model.json import clone
 from kubewright.model.names import safe_name
+from kubewright.model.source import mistake
 from kubewright.model.view import peek
 
 Source: TypeAlias = ConfigMap | Secret | PersistentVolumeClaim | Volume

@@ -18,7 +18,6 @@ from kubewright.make._objects import (
     expect,
     given,
     labels_and_annotations,
-    mistake,
     one_of,
     same_namespace,
     several,
@@ -28,6 +27,7 @@ from kubewright.make._values import Seconds, seconds
 from kubewright.make._volumes import missing_volumes
 from kubewright.model.json import clone
 from kubewright.model.names import safe_name
+from kubewright.model.source import mistake
 from kubewright.model.view import peek
 
 if TYPE_CHECKING:

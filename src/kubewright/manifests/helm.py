@@ -9,11 +9,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kubewright.errors import InputError
-from kubewright.make._objects import mistake
 from kubewright.make._sources import beside_caller
 from kubewright.model.files import Note, parse_objects
 from kubewright.model.node import plain
-from kubewright.model.source import Document, caller
+from kubewright.model.source import Document, caller, mistake
 
 # Helm's own default depends on which Helm it is, and charts branch on it.
 _KUBERNETES = "1.34.0"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from kubewright.make._objects import mistake, title
+from kubewright.make._objects import title
 from kubewright.manifests.render import Rendering
 from kubewright.model.resource import Resource
+from kubewright.model.source import mistake
 from kubewright.references.graph import Edge, edges
 from kubewright.references.identity import Key
 from kubewright.references.index import Index

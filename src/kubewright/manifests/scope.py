@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from kubewright.api._catalog import typed
 from kubewright.make._marks import Stub, mark_stub, stub_of
-from kubewright.make._objects import expect, mistake, several, text_map, title
+from kubewright.make._objects import expect, several, text_map, title
 from kubewright.make._sources import beside_caller
 from kubewright.manifests.state import Level, Member, Stage, State, key_of, known_scope
 from kubewright.model.resource import Resource, origin, set_origin
-from kubewright.model.source import Document, Location, caller
+from kubewright.model.source import Document, Location, caller, mistake
 from kubewright.model.view import peek
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from kubewright.make._marks import Stub, mark_stub
-from kubewright.make._objects import expect, mistake, one_of, several
+from kubewright.make._objects import expect, one_of, several
 from kubewright.make._ports import declared_ports
 from kubewright.manifests.paths import KUSTOMIZATION, file_name_problem
 from kubewright.manifests.render import render
 from kubewright.manifests.scope import File, Metadata, R, Scope, TextHook, new_level
 from kubewright.manifests.state import State
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import caller, mistake
 
 if TYPE_CHECKING:
     from kubewright.api.core_v1 import Namespace

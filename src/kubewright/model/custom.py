@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal
 
-from kubewright.errors import DefinitionError
 from kubewright.model.declare import ListOf, Rules, Value, field
 from kubewright.model.meta import Condition
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.model.view import FieldInfo, Model
 
 
@@ -104,7 +103,7 @@ class CustomResource(Resource):
             cls.__constraints__ = cls.__constraints__ | dict(schema)
         if not all(isinstance(column, Column) for column in columns):
             example = '[Column("Replicas", ".spec.replicas")]'
-            raise DefinitionError(f"{cls.__name__}: columns= takes a list such as {example}", caller())
+            raise mistake(f"{cls.__name__}: columns= takes a list such as {example}")
         serving = Serving(
             singular=singular,
             short_names=_texts(short_names),
@@ -121,7 +120,7 @@ class CustomResource(Resource):
         if version is not None:
             cls.__serving__ = serving
         elif serving != Serving() or kind or plural or not namespaced:
-            raise DefinitionError(f"{cls.__name__} needs group= and version= with these options", caller())
+            raise mistake(f"{cls.__name__} needs group= and version= with these options")
 
     @classmethod
     def _fields(cls) -> dict[str, FieldInfo]:

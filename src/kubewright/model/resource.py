@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from kubewright.errors import DefinitionError
 from kubewright.model.collections import MapView
 from kubewright.model.declare import Given, MapOf, Nested, Rules, Value, field
 from kubewright.model.meta import ObjectMeta
 from kubewright.model.shapes import ANY_MAP
-from kubewright.model.source import Location, caller
+from kubewright.model.source import Location, caller, mistake
 from kubewright.model.view import Model, notes, peek
 
 
@@ -108,11 +107,11 @@ class Resource(Model):
                 message = (
                     f"{cls.__name__}.{shortcut} is the shortcut into metadata; call the field {shortcut}_"
                 )
-                raise DefinitionError(message, caller())
+                raise mistake(message)
         if group is None and version is None:
             return
         if group is None or not version:
-            raise DefinitionError(f"{cls.__name__} needs both group= and version=", caller())
+            raise mistake(f"{cls.__name__} needs both group= and version=")
         kind = kind or cls.__name__
         cls.__kind__ = Kind(
             group, version, kind, guess_plural(kind) if plural is None else plural, namespaced
@@ -171,10 +170,9 @@ def kind(api_version: str, name: str, *, plural: str | None = None, namespaced: 
     """A class of `Object` for a kind that has no types. Give `plural` if it is irregular."""
     group, _, version = api_version.rpartition("/")
     if not version or "/" in group or "." in version or not name:
-        raise DefinitionError(
+        raise mistake(
             f'kind() takes an API version and a kind, such as "example.com/v1" and "Widget", '
-            f"not {api_version!r} and {name!r}",
-            caller(),
+            f"not {api_version!r} and {name!r}"
         )
     make_class: Any = type(Object)
     made: type[Object] = make_class(

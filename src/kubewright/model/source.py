@@ -9,6 +9,8 @@ from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from kubewright.errors import DefinitionError
+
 
 class Location(NamedTuple):
     """A line of a user's file. `parsed` is true for YAML or JSON, and false for Python."""
@@ -48,6 +50,11 @@ def caller() -> Location:
         return Location(frame.f_code.co_filename, frame.f_lineno)
     # f_lineno scans the code from its start, which makes a file of thousands of objects quadratic.
     return location_in(frame.f_code, frame.f_lasti)
+
+
+def mistake(message: str) -> DefinitionError:
+    """An error at the line of the user's that is being run."""
+    return DefinitionError(message, caller())
 
 
 def location_in(code: CodeType, offset: int) -> Location:

@@ -18,10 +18,11 @@ from kubewright.capability.binding import SUBRESOURCE_OPERATIONS
 from kubewright.capability.capability import Capability
 from kubewright.capability.filter import Operation
 from kubewright.capability.module import Module
-from kubewright.capability.options import mistake, one_of, several
+from kubewright.capability.options import one_of, several
 from kubewright.capability.request import User
 from kubewright.model.json import clone
 from kubewright.model.resource import Kind, Resource
+from kubewright.model.source import mistake
 from kubewright.model.view import peek
 from kubewright.testing.permitted import Permitted
 

@@ -17,9 +17,9 @@ from kubewright.client.selectors import Selection
 from kubewright.cluster.local import LocalCluster
 from kubewright.cluster.session import Endpoint, Session
 from kubewright.cluster.sweep import census, sweep
-from kubewright.errors import ClusterError, DefinitionError, NotFound
+from kubewright.errors import ClusterError, NotFound
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.runtime.server import bind
 
 R = TypeVar("R", bound=Resource)
@@ -53,7 +53,7 @@ class Cluster:
         and its store stays, as in an upgrade. `enforcement` holds overrides, as `--enforcement` takes them.
         """
         if not isinstance(module, Module):
-            raise DefinitionError(f"run() takes a Module, not {module!r}", caller())
+            raise mistake(f"run() takes a Module, not {module!r}")
         self.stop(module)
         running = self._running[module.name] = _Running()
         try:

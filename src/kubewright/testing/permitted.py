@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from kubewright.capability.module import Module
-from kubewright.capability.options import mistake
 from kubewright.capability.permissions import cached_kinds, explaining, needs_line
 from kubewright.capability.protocols import Cache
 from kubewright.context.offline import Offline
 from kubewright.model.resource import Resource
+from kubewright.model.source import mistake
 
 R = TypeVar("R", bound=Resource)
 

@@ -26,10 +26,9 @@ from kubewright.controller.attempt import Attempt
 from kubewright.controller.children import Children
 from kubewright.controller.selection import matches
 from kubewright.controller.term import Term
-from kubewright.errors import DefinitionError
 from kubewright.model.json import clone
 from kubewright.model.resource import Resource
-from kubewright.model.source import caller
+from kubewright.model.source import mistake
 from kubewright.model.view import peek
 
 T = TypeVar("T", bound=Resource)
@@ -102,11 +101,9 @@ def reconcile(
     ]
     if not bindings:
         which = "" if handler is None else f" {getattr(handler, '__name__', handler)}"
-        raise DefinitionError(
-            f"{module.name} has no reconciler or finalizer{which} for {type(obj).__name__}", caller()
-        )
+        raise mistake(f"{module.name} has no reconciler or finalizer{which} for {type(obj).__name__}")
     if not obj.name:
-        raise DefinitionError(f"the {obj.kind} needs a name", caller())
+        raise mistake(f"the {obj.kind} needs a name")
     # In a thread of its own, so that a test can call this whether or not it is async itself.
     with ThreadPoolExecutor(1) as pool:
         run = _Run(module, obj, [*objects], bindings)
