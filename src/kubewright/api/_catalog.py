@@ -15,6 +15,23 @@ _KINDS = {
 _SCOPES = {(kind.group, kind.kind): kind.namespaced for kind in _KINDS.values()}
 _classes: dict[tuple[str, str], type[Resource]] = {}
 
+# For code that needs these kinds and not their classes, which take a while to import.
+NAMESPACE = _KINDS["v1", "Namespace"]
+POD = _KINDS["v1", "Pod"]
+SECRET = _KINDS["v1", "Secret"]
+
+TEMPLATE_PATHS: dict[tuple[str, str], tuple[str, ...]] = {
+    ("", "PodTemplate"): ("template",),
+    ("", "ReplicationController"): ("spec", "template"),
+    ("apps", "DaemonSet"): ("spec", "template"),
+    ("apps", "Deployment"): ("spec", "template"),
+    ("apps", "ReplicaSet"): ("spec", "template"),
+    ("apps", "StatefulSet"): ("spec", "template"),
+    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
+    ("batch", "Job"): ("spec", "template"),
+}
+"""Where each workload kind, by group and name, keeps its Pod template."""
+
 
 class Subresource(NamedTuple):
     """`kind` is that of the object in a request to the subresource, such as Scale for `scale`."""

@@ -4,22 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from kubewright.api._catalog import TEMPLATE_PATHS
 from kubewright.api.core_v1 import Container, Pod, PodSpec, PodTemplateSpec
 from kubewright.model.resource import Resource
 from kubewright.model.shapes import ObjectShape
 from kubewright.model.view import Model, peek
-
-TEMPLATE_PATHS: dict[tuple[str, str], tuple[str, ...]] = {
-    ("", "PodTemplate"): ("template",),
-    ("", "ReplicationController"): ("spec", "template"),
-    ("apps", "DaemonSet"): ("spec", "template"),
-    ("apps", "Deployment"): ("spec", "template"),
-    ("apps", "ReplicaSet"): ("spec", "template"),
-    ("apps", "StatefulSet"): ("spec", "template"),
-    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
-    ("batch", "Job"): ("spec", "template"),
-}
-"""Where each workload kind, by group and name, keeps its Pod template."""
 
 _UNTYPED = ObjectShape(Model)
 _TEMPLATE = ObjectShape(PodTemplateSpec)

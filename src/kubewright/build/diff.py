@@ -13,16 +13,17 @@ from kubewright.api._catalog import typed
 from kubewright.client.client import Client
 from kubewright.errors import ApiError, Conflict, DefinitionError, NotFound, Unauthorized
 from kubewright.model.json import same
+from kubewright.model.meta import LAST_APPLIED
 from kubewright.model.patch import diff
 from kubewright.model.resource import Object
 from kubewright.model.shapes import ANY, ObjectShape, Shape
 from kubewright.model.source import Document
 from kubewright.model.view import fields
-from kubewright.references.identity import Key, identify
+from kubewright.references.identity import Key, defined_kind, identify
+from kubewright.references.table import CRD
 
 Raw = dict[str, Any]
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _AT_ONCE = 16
 _MISSING = re.compile(r'"([^"]+)" not found|with name (\S+) was found')
 _NEVER_WHOLE = ("labels", "annotations", "namespace", "status")
@@ -45,11 +46,7 @@ async def changes(documents: Sequence[Document], client: Client) -> list[Change]
     """One for each document, in order. Raises `ClusterError` only for what would fail them all."""
     client = client.with_options(dry_run=True)
     keys = [identify(document.raw) for document in documents]
-    defined = {
-        (document.raw["spec"]["group"], document.raw["spec"]["names"]["kind"])
-        for document, key in zip(documents, keys, strict=True)
-        if key[:2] == ("apiextensions.k8s.io", "CustomResourceDefinition")
-    }
+    defined = {defined_kind(each.raw) for each, key in zip(documents, keys, strict=True) if key[:2] == CRD}
     names = {key.name for key in keys}
     found = [Change(key, document) for key, document in zip(keys, documents, strict=True)]
     pending = iter(found)

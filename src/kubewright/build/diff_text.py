@@ -5,8 +5,9 @@ from __future__ import annotations
 import difflib
 from collections.abc import Container
 
-from kubewright.build.diff import LAST_APPLIED, Change, Raw
+from kubewright.build.diff import Change, Raw
 from kubewright.model.json import same
+from kubewright.model.meta import LAST_APPLIED
 from kubewright.model.yaml_writer import dump
 
 _BOOKKEEPING = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "uid")

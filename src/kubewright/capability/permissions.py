@@ -9,6 +9,7 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kubewright.api import _catalog
+from kubewright.api._catalog import NAMESPACE, SECRET
 from kubewright.capability.binding import (
     AdmissionBinding,
     Binding,
@@ -30,8 +31,6 @@ if TYPE_CHECKING:
 Scope = frozenset[str] | None
 """Some namespaces, or None for the whole cluster."""
 
-NAMESPACE = Kind("", "v1", "Namespace", "namespaces", False)
-SECRET = Kind("", "v1", "Secret", "secrets", True)
 _EVENT = Kind("", "v1", "Event", "events", True)
 _LEASE = Kind("coordination.k8s.io", "v1", "Lease", "leases", True)
 

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kubewright.api import _catalog
-from kubewright.api._workloads import TEMPLATE_PATHS
+from kubewright.api._catalog import NAMESPACE, TEMPLATE_PATHS
 from kubewright.capability.binding import AdmissionBinding
 from kubewright.capability.module import Module, declared
-from kubewright.capability.permissions import NAMESPACE, Scope
+from kubewright.capability.permissions import Scope
 from kubewright.check.finding import Finding
 from kubewright.check.policy import PolicyCheck
 from kubewright.client.call import Call, encode

@@ -46,10 +46,7 @@ def printable(text: str) -> str:
 
 def _file(finding: Finding) -> str | None:
     """Relative to the working directory if it is inside it, since that is what CI systems can link."""
-    if finding.location is None:
-        return None
-    file = finding.location.file
-    return file.removeprefix(f"{Path.cwd()}{os.sep}") if Path(file).is_absolute() else file
+    return finding.location.short_file if finding.location else None
 
 
 def _line(finding: Finding) -> int | None:

@@ -14,7 +14,7 @@ from kubewright.admission.decision import Run
 from kubewright.admission.engine import Engine
 from kubewright.admission.offline import Json, Submission
 from kubewright.admission.review import Contexts
-from kubewright.api._workloads import TEMPLATE_PATHS
+from kubewright.api._catalog import POD, TEMPLATE_PATHS
 from kubewright.capability.module import Module
 from kubewright.capability.request import Source
 from kubewright.check.finding import Finding, Severity
@@ -23,8 +23,7 @@ from kubewright.model.patch import diff
 from kubewright.model.resource import Kind
 from kubewright.model.source import Document
 from kubewright.references.identity import identify
-
-_POD = Kind("", "v1", "Pod", "pods", True)
+from kubewright.references.reading import mapping
 
 
 @dataclass
@@ -82,7 +81,7 @@ class PolicyCheck:
         judged = await self._judge(kind, document.raw, document)
         path = TEMPLATE_PATHS.get((kind.group, kind.kind))
         if template and path and ("", "Pod") in self._bound and (pod := _pod(judged.object, path)):
-            judged.pod = await self._judge(_POD, pod, document)
+            judged.pod = await self._judge(POD, pod, document)
             judged.findings += [finding._replace(path=path) for finding in judged.pod.findings]
             judged.exemptions += judged.pod.exemptions
         return judged
@@ -159,39 +158,37 @@ def _with_generated_name(submission: Submission, name: str) -> Submission:
     """The API server generates the name between mutation and validation."""
     raw = submission.object or {}
     return replace(
-        submission, name=name, object=raw | {"metadata": _section(raw, "metadata") | {"name": name}}
+        submission, name=name, object=raw | {"metadata": mapping(raw, "metadata") | {"name": name}}
     )
 
 
 def _as_written(raw: Json, received: Json, edited: Json) -> Json:
     """The mutated object, without the metadata that only the request supplied."""
-    written, supplied, metadata = (_section(each, "metadata") for each in (raw, received, edited))
+    written, supplied, metadata = (mapping(each, "metadata") for each in (raw, received, edited))
     if not written.get("namespace"):
         metadata.pop("namespace", None)
-    for key in _section(supplied, "labels").keys() - _section(written, "labels").keys():
-        _section(metadata, "labels").pop(key, None)
+    for key in mapping(supplied, "labels").keys() - mapping(written, "labels").keys():
+        mapping(metadata, "labels").pop(key, None)
         if not metadata.get("labels") and "labels" not in written:
             metadata.pop("labels", None)
     return edited
 
 
 def _pod(workload: Json, path: tuple[str, ...]) -> Json | None:
-    template = workload
-    for step in path:
-        template = _section(template, step)
-    spec, owner = _section(template, "spec"), _section(workload, "metadata")
+    template = mapping(workload, *path)
+    spec, owner = mapping(template, "spec"), mapping(workload, "metadata")
     if not spec:
         return None
     name = str(owner.get("name") or owner.get("generateName") or "")
     # Controllers take only these from a template's metadata.
     kept = ("labels", "annotations", "finalizers")
-    metadata = {key: value for key, value in _section(template, "metadata").items() if key in kept}
+    metadata = {key: value for key, value in mapping(template, "metadata").items() if key in kept}
     metadata["generateName"] = f"{name}-"
     if owner.get("namespace"):
         metadata["namespace"] = owner["namespace"]
     if workload.get("kind") == "StatefulSet":
         metadata["name"] = f"{name}-0"
-        spec = _with_claims(spec, _section(workload, "spec").get("volumeClaimTemplates"), metadata["name"])
+        spec = _with_claims(spec, mapping(workload, "spec").get("volumeClaimTemplates"), metadata["name"])
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
@@ -199,12 +196,7 @@ def _with_claims(spec: Json, templates: Any, pod: str) -> Json:
     volumes = spec.get("volumes") or []
     if not templates or not isinstance(templates, list) or not isinstance(volumes, list):
         return spec
-    names = [_section(template, "metadata").get("name") for template in templates]
+    names = [mapping(template, "metadata").get("name") for template in templates]
     claims = [{"name": name, "persistentVolumeClaim": {"claimName": f"{name}-{pod}"}} for name in names]
     others = [volume for volume in volumes if not (isinstance(volume, dict) and volume.get("name") in names)]
     return spec | {"volumes": claims + others}
-
-
-def _section(raw: Any, key: str) -> Json:
-    value = raw.get(key) if isinstance(raw, dict) else None
-    return value if isinstance(value, dict) else {}

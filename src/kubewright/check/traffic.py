@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kubewright.check.report import Report, quoted
+from kubewright.model.meta import NAMESPACE_LABEL
 from kubewright.references.finder import Reference
 from kubewright.references.identity import Key
 from kubewright.references.index import Entry, Index
@@ -36,7 +37,7 @@ def _admits(listener: Json, here: str, there: str, index: Index) -> bool:
         namespace = index.find(Key("", "Namespace", None, here))
         if namespace is None or not namespace.raw:
             return True
-        labels = mapping(namespace.raw, "metadata", "labels") | {"kubernetes.io/metadata.name": here}
+        labels = mapping(namespace.raw, "metadata", "labels") | {NAMESPACE_LABEL: here}
         return Selector.parse(mapping(allowed, "selector")).matches(labels)
     return origin != "Same" or here == there
 

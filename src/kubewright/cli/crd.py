@@ -11,6 +11,7 @@ import click
 from kubewright.cli.connection import connection_options
 from kubewright.cli.target import Target, load, locate, run, target_options
 from kubewright.errors import InputError
+from kubewright.model.resource import with_type
 from kubewright.model.source import Document, Location
 from kubewright.model.spelling import hint
 
@@ -227,5 +228,4 @@ def _from_cluster(wanted: tuple[str, ...], kubeconfig: str | None, context: str 
                 f"the cluster has no CRD with the name, group or kind {name}.{hint(name, by_name)}"
             )
     chosen = [crd for name in wanted for crd in by_name[name]] or crds
-    kind = {"apiVersion": CustomResourceDefinition.__kind__.api_version, "kind": "CustomResourceDefinition"}
-    return [Document(kind | crd.raw, Location(crd.name, 0, True)) for crd in chosen]
+    return [Document(with_type(crd), Location(crd.name, 0, True)) for crd in chosen]

@@ -95,9 +95,8 @@ def _show(found: list[Change]) -> Counter[str]:
     counts = Counter(dict.fromkeys(("to create", "to change", "unchanged", "failed"), 0))
     for change in found:
         if change.note:
-            where = change.document.location._replace(file=change.document.location.short_file)
             what = f"note: {change.key}" if change.after else f"error: {change.key}"
-            say(f"{where}: {what}: {change.note}")
+            say(f"{change.document.location}: {what}: {change.note}")
         lines = unified(change) if change.after else []
         if not change.after:
             counts["failed"] += 1

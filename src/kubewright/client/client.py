@@ -28,7 +28,7 @@ from kubewright.client.discovery import Discovery
 from kubewright.client.selectors import Selection
 from kubewright.errors import NotFound, Unreachable
 from kubewright.model.node import peek
-from kubewright.model.resource import Kind, Object, Resource
+from kubewright.model.resource import Kind, Object, Resource, with_type
 from kubewright.model.source import mistake
 from kubewright.model.view import Model
 
@@ -355,7 +355,7 @@ class Client:
         if not isinstance(obj, Resource):
             raise mistake(f"expected a resource, not a {type(obj).__name__}; try Object.wrap()")
         call = await self._about(method, obj, None, None, subresource)
-        call.body = {"apiVersion": obj.api_version, "kind": obj.kind} | peek(obj)
+        call.body = with_type(obj)
         call.query["fieldValidation"] = "Strict"
         return call
 

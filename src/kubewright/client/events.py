@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import re
-from datetime import UTC, datetime
 
 from kubewright.client.client import Client
 from kubewright.errors import AlreadyExists
+from kubewright.model.meta import timestamp
 from kubewright.model.resource import Object, Resource, kind
 
 _Event = kind("v1", "Event")
@@ -40,7 +40,7 @@ async def record_event(
     digest = hashlib.sha256(repr((subject, reason, message, warning, component)).encode()).hexdigest()[:16]
     stem = re.sub(r"[^a-z0-9]+", "-", obj.name.lower())[:200].strip("-") or "event"
     name, namespace = f"{stem}.{digest}", obj.namespace or "default"
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = timestamp()
     event = {
         "metadata": {"name": name, "namespace": namespace},
         "involvedObject": {key: value for key, value in subject.items() if value},

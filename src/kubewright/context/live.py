@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
+from kubewright.api._catalog import NAMESPACE
 from kubewright.api.core_v1 import Namespace
 from kubewright.capability import marks
 from kubewright.capability.module import Module
-from kubewright.capability.permissions import NAMESPACE, cached_kinds, explaining, needs_line
+from kubewright.capability.permissions import cached_kinds, explaining, needs_line
 from kubewright.capability.protocols import Cache, Context
 from kubewright.client.call import Call
 from kubewright.client.client import Client

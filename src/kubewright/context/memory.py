@@ -9,7 +9,6 @@ from __future__ import annotations
 import itertools
 import uuid
 from collections.abc import AsyncGenerator, Iterable
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -21,7 +20,7 @@ from kubewright.client.selectors import field_matcher, matcher
 from kubewright.context.memory_patches import PatchError, applied, patched
 from kubewright.errors import ClusterError
 from kubewright.model.json import same
-from kubewright.model.node import plain
+from kubewright.model.meta import timestamp
 from kubewright.model.resource import Kind, guess_plural
 
 Raw = dict[str, Any]
@@ -128,7 +127,7 @@ class MemoryCluster:
             return old
         if old is not None and (call.method == "DELETE" or call.subresource == "eviction"):
             _check_preconditions(call, old, body.get("deleteOptions", body).get("preconditions", {}))
-            return self._revised(old | {"metadata": {"deletionTimestamp": _now()} | old["metadata"]})
+            return self._revised(old | {"metadata": {"deletionTimestamp": timestamp()} | old["metadata"]})
         if applying:
             key = (kind.group, kind.kind, call.namespace, name, call.subresource, call.query["fieldManager"])
             new = applied(old or {}, body, self._last_applied.get(key, {}) if old else {})
@@ -146,7 +145,7 @@ class MemoryCluster:
         return self._created(new) if old is None else self._updated(call, kind, old, new)
 
     def _created(self, new: Raw) -> Raw:
-        owned = {"uid": str(uuid.uuid4()), "creationTimestamp": _now(), "generation": 1}
+        owned = {"uid": str(uuid.uuid4()), "creationTimestamp": timestamp(), "generation": 1}
         metadata = {key: value for key, value in new["metadata"].items() if key not in _SERVER_OWNED}
         return self._revised(new | {"metadata": metadata | owned})
 
@@ -186,7 +185,3 @@ def _refusal(call: Call, code: int, reason: str, message: str) -> ClusterError:
 
 def _needs_cluster(call: Call) -> ClusterError:
     return ClusterError(f"cannot {call} with no cluster; an admission handler can say needs_cluster=True")
-
-
-def _now() -> str:
-    return str(plain(datetime.now(UTC)))

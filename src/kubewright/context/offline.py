@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
+from kubewright.api._catalog import NAMESPACE
 from kubewright.capability.protocols import Cache, Context
 from kubewright.capability.values import check_key, encode
 from kubewright.client.client import Client
@@ -19,14 +20,13 @@ from kubewright.client.selectors import matcher
 from kubewright.context.memory import MemoryCluster
 from kubewright.model.guards import FROZEN
 from kubewright.model.json import clone
-from kubewright.model.resource import Kind, Resource
+from kubewright.model.meta import NAMESPACE_LABEL
+from kubewright.model.resource import Resource
 from kubewright.model.source import mistake
 from kubewright.model.view import guarded
 
 R = TypeVar("R", bound=Resource)
 T = TypeVar("T")
-
-_NAMESPACE = Kind("", "v1", "Namespace", "namespaces", False)
 
 
 class Offline:
@@ -44,8 +44,8 @@ class Offline:
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
         """The labels of a Namespace, or `None` if it is not among the objects."""
-        raw = self._cluster.table(_NAMESPACE).get("", {}).get(name)
-        return raw and {**(raw["metadata"].get("labels") or {}), "kubernetes.io/metadata.name": name}
+        raw = self._cluster.table(NAMESPACE).get("", {}).get(name)
+        return raw and {**(raw["metadata"].get("labels") or {}), NAMESPACE_LABEL: name}
 
     async def load_namespace(self, name: str) -> None:
         """Every Namespace that there is to know is known."""

@@ -21,8 +21,8 @@ from kubewright.controller.term import Term
 from kubewright.errors import Conflict, DefinitionError
 from kubewright.model.guards import FROZEN
 from kubewright.model.json import clone
-from kubewright.model.resource import Resource, origin
-from kubewright.model.view import guarded, peek
+from kubewright.model.resource import Resource, origin, with_type
+from kubewright.model.view import guarded
 
 
 class Child(NamedTuple):
@@ -121,7 +121,7 @@ class Children:
         if namespace is not None and scope is not None and namespace not in scope:
             raise self._mistake(f"{child} is outside the namespaces of the capability", given)
 
-        desired: Raw = {"apiVersion": given.api_version, "kind": given.kind} | clone(peek(given))
+        desired: Raw = clone(with_type(given))
         if desired["apiVersion"] == "v1" and desired["kind"] == "Secret":
             # The server does this too, but then takes the keys for nobody's, and never removes them.
             for key, text in (desired.pop("stringData", None) or {}).items():

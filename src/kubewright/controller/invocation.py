@@ -15,8 +15,8 @@ from typing import Any
 
 import msgspec
 
+from kubewright.api._catalog import SECRET
 from kubewright.capability.binding import Handler
-from kubewright.capability.permissions import SECRET
 from kubewright.capability.protocols import Cache
 from kubewright.client.call import Call
 from kubewright.client.interception import Send, intercepted

@@ -6,8 +6,8 @@ import logging
 from collections.abc import Callable
 from typing import Literal
 
+from kubewright.api._catalog import NAMESPACE
 from kubewright.capability.filter import Filter, Operation, enclosing_namespace
-from kubewright.capability.permissions import NAMESPACE
 from kubewright.context.cache import SharedCache
 from kubewright.context.entry import SECRET_TYPE
 from kubewright.context.informer import Key, Listener, Raw, key_of

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -11,6 +10,7 @@ from kubewright.client.client import Client
 from kubewright.context.informer import Raw
 from kubewright.errors import Conflict, DefinitionError, NotFound
 from kubewright.model.json import clone, same
+from kubewright.model.meta import timestamp
 from kubewright.model.resource import Resource
 from kubewright.model.source import mistake
 from kubewright.model.view import fields, peek
@@ -45,7 +45,7 @@ class StatusWriter:
             "status": "Unknown" if status is None else str(status),
             "reason": reason,
             "message": message[:_MESSAGE_LENGTH],
-            "lastTransitionTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "lastTransitionTime": timestamp(),
         }
         if obj.metadata.generation is not None:
             condition["observedGeneration"] = obj.metadata.generation

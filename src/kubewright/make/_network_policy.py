@@ -24,13 +24,12 @@ from kubewright.make._ports import parse_port
 from kubewright.make._services import Backend, find_port
 from kubewright.make._values import Network, network
 from kubewright.model.json import clone
+from kubewright.model.meta import NAMESPACE_LABEL
 from kubewright.model.resource import Resource
 from kubewright.model.source import mistake
 from kubewright.model.view import peek
 
 Peer: TypeAlias = "Workload | Namespace | NetworkPolicyPeer | Network | str"
-
-_NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 
 
 def network_policy(
@@ -126,7 +125,7 @@ def _peer(peer: Peer, home: str | None) -> Json:
         written: Json = clone(peek(peer))
         return written
     if isinstance(peer, Namespace):
-        return {"namespaceSelector": {"matchLabels": {_NAMESPACE_LABEL: peer.name}}}
+        return {"namespaceSelector": {"matchLabels": {NAMESPACE_LABEL: peer.name}}}
     if not isinstance(peer, Resource):
         return {"ipBlock": {"cidr": network(peer)}}
     expect_workload(peer, "a peer that is not a Namespace, an address range or make.port()")
@@ -139,4 +138,4 @@ def _located(peer: Resource, home: str | None) -> Json:
     """The start of a peer: its namespace, unless that is the policy's own."""
     if peer.namespace == home:
         return {}
-    return {"namespaceSelector": {"matchLabels": {_NAMESPACE_LABEL: namespace_of(peer, "a network policy")}}}
+    return {"namespaceSelector": {"matchLabels": {NAMESPACE_LABEL: namespace_of(peer, "a network policy")}}}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from kubewright.api._workloads import TEMPLATE_PATHS
+from kubewright.api._catalog import TEMPLATE_PATHS
 from kubewright.make._marks import stub_of
 from kubewright.make._objects import Json, title
 from kubewright.make._workloads import NAME_LABEL

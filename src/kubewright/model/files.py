@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from kubewright.errors import InputError
+from kubewright.model.meta import LAST_APPLIED
 from kubewright.model.source import Document, Location
 from kubewright.model.spelling import nearest
 from kubewright.model.yaml_limits import MAX_BYTES
@@ -34,7 +35,7 @@ _SERVER_METADATA = (
 _SERVER_ANNOTATIONS = (
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
 )
 
 

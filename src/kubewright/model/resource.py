@@ -181,6 +181,12 @@ def kind(api_version: str, name: str, *, plural: str | None = None, namespaced: 
     return made
 
 
+def with_type(resource: Resource) -> dict[str, Any]:
+    """A shallow copy of a resource's JSON that has `apiVersion` and `kind`, even if only its class did."""
+    raw: dict[str, Any] = peek(resource)
+    return {"apiVersion": resource.api_version, "kind": resource.kind} | raw
+
+
 def origin(resource: Resource) -> Location | None:
     """The line of Python or YAML that made a resource, if it is known."""
     location: Location | None = notes(resource).get("origin")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from kubewright.api._catalog import TEMPLATE_PATHS
+
 GATEWAY = "gateway.networking.k8s.io"
 RBAC = "rbac.authorization.k8s.io"
 NETWORKING = "networking.k8s.io"
@@ -46,14 +48,7 @@ class Site(NamedTuple):
 
 POD_SPECS: dict[GroupKind, tuple[str, ...]] = {
     ("", "Pod"): ("spec",),
-    ("", "PodTemplate"): ("template", "spec"),
-    ("", "ReplicationController"): ("spec", "template", "spec"),
-    ("apps", "Deployment"): ("spec", "template", "spec"),
-    ("apps", "StatefulSet"): ("spec", "template", "spec"),
-    ("apps", "DaemonSet"): ("spec", "template", "spec"),
-    ("apps", "ReplicaSet"): ("spec", "template", "spec"),
-    ("batch", "Job"): ("spec", "template", "spec"),
-    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template", "spec"),
+    **{kind: (*path, "spec") for kind, path in TEMPLATE_PATHS.items()},
 }
 CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
 ROUTES = ("HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute")

@@ -21,9 +21,8 @@ from kubewright.capability.module import Module
 from kubewright.capability.options import one_of, several
 from kubewright.capability.request import User
 from kubewright.model.json import clone
-from kubewright.model.resource import Kind, Resource
+from kubewright.model.resource import Kind, Resource, with_type
 from kubewright.model.source import mistake
-from kubewright.model.view import peek
 from kubewright.testing.permitted import Permitted
 
 T = TypeVar("T", bound=Resource)
@@ -208,7 +207,7 @@ def _visible(objects: Iterable[Given]) -> list[Json]:
 
 def _json(obj: Given) -> Json:
     if isinstance(obj, Resource):
-        return {"apiVersion": obj.api_version, "kind": obj.kind, **peek(obj)}
+        return with_type(obj)
     if not isinstance(obj, dict) or not obj.get("apiVersion") or not obj.get("kind"):
         raise mistake("expected an object such as Pod(...), or a dict with an apiVersion and a kind")
     return obj

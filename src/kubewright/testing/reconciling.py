@@ -27,9 +27,8 @@ from kubewright.controller.children import Children
 from kubewright.controller.selection import matches
 from kubewright.controller.term import Term
 from kubewright.model.json import clone
-from kubewright.model.resource import Resource
+from kubewright.model.resource import Resource, with_type
 from kubewright.model.source import mistake
-from kubewright.model.view import peek
 
 T = TypeVar("T", bound=Resource)
 R = TypeVar("R", bound=Resource)
@@ -191,9 +190,7 @@ class _Run(Generic[T]):
 
 def _stored(obj: Resource | Raw) -> Raw:
     """A copy as the server would keep it. The uid follows from the name, so children can be passed back."""
-    raw: Raw = clone(
-        obj if isinstance(obj, dict) else {"apiVersion": obj.api_version, "kind": obj.kind} | peek(obj)
-    )
+    raw: Raw = clone(obj if isinstance(obj, dict) else with_type(obj))
     metadata = raw.get("metadata") or {}
     identity = f"{raw.get('kind')}/{metadata.get('namespace') or 'default'}/{metadata.get('name')}"
     uid = str(uuid.uuid5(uuid.NAMESPACE_URL, identity))

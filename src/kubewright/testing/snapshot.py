@@ -10,6 +10,7 @@ from typing import Any
 from kubewright.build.run import build
 from kubewright.capability.module import Module
 from kubewright.manifests.world import World
+from kubewright.model.meta import LAST_APPLIED
 from kubewright.model.source import caller
 from kubewright.model.yaml_writer import dump_all
 
@@ -65,8 +66,6 @@ def _masked(raw: dict[str, Any]) -> dict[str, Any]:
     masked = raw | {
         key: dict.fromkeys(raw[key], "<hidden>") for key in ("data", "stringData") if raw.get(key)
     }
-    # kubectl keeps a copy of the whole object in this annotation.
-    copy = "kubectl.kubernetes.io/last-applied-configuration"
-    if copy in (annotations := raw["metadata"].get("annotations") or {}):
-        masked["metadata"] = raw["metadata"] | {"annotations": annotations | {copy: "<hidden>"}}
+    if LAST_APPLIED in (annotations := raw["metadata"].get("annotations") or {}):
+        masked["metadata"] = raw["metadata"] | {"annotations": annotations | {LAST_APPLIED: "<hidden>"}}
     return masked
