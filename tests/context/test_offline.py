@@ -65,6 +65,15 @@ async def test_each_capability_has_a_store_that_a_dry_run_cannot_change():
         await store.set("bad", object())
 
 
+async def test_the_store_refuses_and_retypes_what_the_real_one_does():
+    store = Offline().context("a").store
+    assert await store.update("pair", lambda value: (*value, 2), default=[1]) == [1, 2]
+    assert await store.update("keys", list, default={1: "one"}) == ["1"]
+    for operation in (store.get, store.delete):
+        with pytest.raises(DefinitionError, match="a store key is text"):
+            await operation(7)
+
+
 async def test_what_needs_a_cluster_says_so():
     context = Offline(OBJECTS).context("a")
     with pytest.raises(ClusterError, match="needs_cluster=True"):

@@ -117,6 +117,21 @@ def test_a_missing_permission_shows_with_the_line_to_add(rules):
     assert 'capability.needs(Secret, "list", "watch")' in second
 
 
+def test_a_cache_holds_only_the_namespaces_that_the_module_watches(rules):
+    rules.needs(ConfigMap, "list", "watch", namespaces=["shop"])
+    objects = [ConfigMap(name="owners", namespace=namespace) for namespace in ("shop", "bank")]
+
+    @rules.when(Pod).validate
+    def looks(request):
+        cache = request.context.cache(ConfigMap)
+        request.warn(" ".join(each.namespace for each in cache.list()))
+        cache.find("owners", namespace="bank")
+
+    result = admit(rules, pod(), objects=objects)
+    assert result.warnings == ["shop"]
+    assert 'capability.needs(ConfigMap, "list", "watch", namespaces=["bank"])' in str(result.errors[0])
+
+
 def test_assert_idempotent(rules):
     with pytest.raises(AssertionError, match="no mutator"):
         assert_idempotent(rules, pod())

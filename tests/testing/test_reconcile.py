@@ -78,3 +78,8 @@ def test_requeues_events_permissions_and_the_choice_of_handler():
         reconcile(module, ConfigMap(name="a"))
     with pytest.raises(DefinitionError, match="m has no reconciler or finalizer for Secret"):
         reconcile(module, Secret(name="a"))
+
+
+def test_a_first_argument_that_is_no_module_is_named():
+    with pytest.raises(DefinitionError, match="a Module or one Capability, not a list"):
+        reconcile([Capability("apps")], ConfigMap(name="a"))

@@ -11,6 +11,7 @@ from kubewright.capability.permissions import Scope, needs_line
 from kubewright.client.client import Client
 from kubewright.client.selectors import matcher
 from kubewright.context.informer import Informer, Key, Listener, Raw, key_of
+from kubewright.errors import DefinitionError
 from kubewright.model.guards import FROZEN
 from kubewright.model.resource import Kind, Resource
 from kubewright.model.source import mistake
@@ -46,6 +47,12 @@ class SharedCache:
     def covers(self, namespace: str | None) -> bool:
         return self.scope is None or namespace in self.scope
 
+    def fill(self, by_namespace: Mapping[str, Mapping[str, Raw]]) -> None:
+        """Take in those of the objects that the informers would have listed, where those do not run."""
+        for namespace, names in by_namespace.items():
+            for raw in names.values() if self.covers(namespace) else ():
+                self.change(None, raw)
+
     def change(self, old: Raw | None, new: Raw | None) -> None:
         namespace, name = key_of(new or old or {})
         names = self._namespaces.setdefault(namespace, {})
@@ -60,6 +67,13 @@ class SharedCache:
                 listener(old, new)
             except Exception:
                 log.exception("A listener to %s failed", self.kind.plural)
+
+
+def unwatched(kind: Kind, namespace: str | None = None) -> DefinitionError:
+    """The error for a look-up that no cache of the module covers."""
+    where = f" in {namespace}" if namespace else ""
+    line = needs_line(kind, "list", "watch", namespace=namespace)
+    return mistake(f"the module does not watch {kind.plural}{where}. Add: {line}")
 
 
 class TypedCache(Generic[R]):
@@ -89,6 +103,5 @@ class TypedCache(Generic[R]):
         if not namespace or not kind.namespaced:
             return None
         if not self._shared.covers(namespace):
-            line = needs_line(kind, "list", "watch", namespace=namespace)
-            raise mistake(f"the module does not watch {kind.plural} in {namespace}. Add: {line}")
+            raise unwatched(kind, namespace)
         return namespace

@@ -11,17 +11,16 @@ from kubewright.api._catalog import NAMESPACE
 from kubewright.api.core_v1 import Namespace
 from kubewright.capability import marks
 from kubewright.capability.module import Module
-from kubewright.capability.permissions import cached_kinds, explaining, needs_line
+from kubewright.capability.permissions import cached_kinds, explaining
 from kubewright.capability.protocols import Cache, Context
 from kubewright.client.call import Call
 from kubewright.client.client import Client
 from kubewright.client.interception import Send, intercepted
-from kubewright.context.cache import SharedCache, TypedCache
+from kubewright.context.cache import SharedCache, TypedCache, unwatched
 from kubewright.context.handler import HandlerContext
 from kubewright.context.store import Writer
 from kubewright.errors import AlreadyExists, Forbidden, NotFound
 from kubewright.model.resource import Resource
-from kubewright.model.source import mistake
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -82,8 +81,7 @@ class LiveContexts:
     def cache(self, kind: type[R]) -> Cache[R]:
         shared = self.caches.get(kind.__kind__)
         if shared is None:
-            line = needs_line(kind.__kind__, "list", "watch")
-            raise mistake(f"the module does not watch {kind.__kind__.plural}. Add: {line}")
+            raise unwatched(kind.__kind__)
         return TypedCache(kind, shared)
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:

@@ -19,7 +19,6 @@ from kubewright.client.client import Client
 from kubewright.client.selectors import matcher
 from kubewright.context.memory import MemoryCluster
 from kubewright.model.guards import FROZEN
-from kubewright.model.json import clone
 from kubewright.model.meta import NAMESPACE_LABEL
 from kubewright.model.resource import Resource
 from kubewright.model.source import mistake
@@ -125,6 +124,7 @@ class MemoryStore:
         self._dry_run = dry_run
 
     async def get(self, key: str, default: Any = None) -> Any:
+        check_key(key)
         return json.loads(self._values[key]) if key in self._values else default
 
     async def set(self, key: str, value: Any) -> None:
@@ -134,13 +134,15 @@ class MemoryStore:
             self._values[key] = encoded
 
     async def delete(self, key: str) -> None:
+        check_key(key)
         if not self._dry_run:
             self._values.pop(key, None)
 
     async def update(self, key: str, function: Callable[[Any], Any], *, default: Any = None) -> Any:
-        value = function(await self.get(key, clone(default)))
+        check_key(key)
+        value = function(json.loads(self._values.get(key) or encode(default)))
         await self.set(key, value)
-        return value
+        return json.loads(encode(value))
 
     async def items(self) -> list[tuple[str, Any]]:
         return [(key, await self.get(key)) for key in sorted(self._values)]

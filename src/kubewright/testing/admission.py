@@ -23,7 +23,7 @@ from kubewright.capability.request import User
 from kubewright.model.json import clone
 from kubewright.model.resource import Kind, Resource, with_type
 from kubewright.model.source import mistake
-from kubewright.testing.permitted import Permitted
+from kubewright.testing.permitted import Permitted, as_module
 
 T = TypeVar("T", bound=Resource)
 Given = Resource | dict[str, Any]
@@ -109,7 +109,7 @@ def admit(
     `objects`, within the module's permissions, and every capability's store starts as `store`.
     `enforcement` takes the overrides of `--enforcement`. The API server's defaults are not applied.
     """
-    module = _module(module)
+    module = as_module(module)
     cluster = Permitted(module, _visible(objects))
     engine = Engine(module, cluster, overrides=several("enforcement", enforcement))
     given = obj if obj is not None else old
@@ -159,7 +159,7 @@ def assert_idempotent(
     matches `obj`, since that would prove nothing.
     """
     __tracebackhide__ = True
-    module = _module(module)
+    module = as_module(module)
     engine = Engine(module, Permitted(module, _visible(objects)))
     submission = _submission(engine, obj, old, False, None, "", None)
     submission.user, submission.dry_run = _user(user), False
@@ -180,14 +180,6 @@ def assert_idempotent(
             for step in decision.patch
         ]
         raise AssertionError("\n".join([f"not idempotent: on the second pass, {handlers} made", *lines]))
-
-
-def _module(module: Module | Capability) -> Module:
-    if isinstance(module, Capability):
-        return Module("test", [module], allow_critical_kinds=True)
-    if not isinstance(module, Module):
-        raise mistake(f"the first argument is a Module or one Capability, not a {type(module).__name__}")
-    return module
 
 
 def _user(user: Caller | None) -> User:

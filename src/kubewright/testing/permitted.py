@@ -1,13 +1,15 @@
-"""An in-memory cluster that allows a module exactly what it declares, as its RBAC rules will."""
+"""The module under test, and an in-memory cluster that allows it exactly what its RBAC rules will."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from kubewright.capability.capability import Capability
 from kubewright.capability.module import Module
-from kubewright.capability.permissions import cached_kinds, explaining, needs_line
+from kubewright.capability.permissions import cached_kinds, explaining
 from kubewright.capability.protocols import Cache
+from kubewright.context.cache import SharedCache, TypedCache, unwatched
 from kubewright.context.offline import Offline
 from kubewright.model.resource import Resource
 from kubewright.model.source import mistake
@@ -15,14 +17,26 @@ from kubewright.model.source import mistake
 R = TypeVar("R", bound=Resource)
 
 
+def as_module(module: Module | Capability) -> Module:
+    if isinstance(module, Capability):
+        return Module("test", [module], allow_critical_kinds=True)
+    if not isinstance(module, Module):
+        raise mistake(f"the first argument is a Module or one Capability, not a {type(module).__name__}")
+    return module
+
+
 class Permitted(Offline):
     def __init__(self, module: Module, objects: Iterable[dict[str, Any]]) -> None:
         super().__init__(objects)
-        self._module = module
+        self._scopes = cached_kinds(module)
         self.client = explaining(self.client, module, enforce=True)
 
     def cache(self, kind: type[R]) -> Cache[R]:
-        if kind.__kind__ not in cached_kinds(self._module):
-            line = needs_line(kind.__kind__, "list", "watch")
-            raise mistake(f"the module does not watch {kind.__kind__.plural}. Add: {line}")
-        return super().cache(kind)
+        if kind.__kind__ not in self._scopes:
+            raise unwatched(kind.__kind__)
+        scope = self._scopes[kind.__kind__]
+        if scope is None:
+            return super().cache(kind)
+        shared = SharedCache(self.client, kind.__kind__, scope)
+        shared.fill(self._cluster.table(kind.__kind__))
+        return TypedCache(kind, shared)

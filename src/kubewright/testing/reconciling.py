@@ -29,6 +29,7 @@ from kubewright.controller.term import Term
 from kubewright.model.json import clone
 from kubewright.model.resource import Resource, with_type
 from kubewright.model.source import mistake
+from kubewright.testing.permitted import as_module
 
 T = TypeVar("T", bound=Resource)
 R = TypeVar("R", bound=Resource)
@@ -88,8 +89,7 @@ def reconcile(
     validates nothing. `store` holds the keys to start with. `handler`, a function or its name, runs only that
     one. Handlers have exactly the module's permissions, and an exception in one passes through.
     """
-    if isinstance(module, Capability):
-        module = Module("test", [module], allow_critical_kinds=True)
+    module = as_module(module)
     kind = getattr(obj, "__kind__", None)
     bindings = [
         binding
@@ -131,9 +131,7 @@ class _Run(Generic[T]):
         live = self._live
         live.loop = asyncio.get_running_loop()
         for kind, cache in live.caches.items():
-            for namespace, names in self._cluster.table(kind).items():
-                for raw in names.values() if cache.covers(namespace) else ():
-                    cache.change(None, raw)
+            cache.fill(self._cluster.table(kind))
         stores = [live.context(each.capability.name, each.id).store for each in self._bindings]
         for store in stores:
             for key, value in keys.items():
