@@ -232,6 +232,7 @@ async def test_the_commands_name_the_cluster_and_ask(site, cli, tmp_path):
     cluster = f"--kubeconfig={site.cluster.kubeconfig}"
     declined = cli("deploy", tmp_path, cluster, input="n\n")
     assert declined.returncode == 1 and site.cluster.url in declined.stderr and not site.present("namespaces")
+    assert "there is no dist/package/manifests.yaml" in cli("deploy", "dist/package", cluster).stderr
     assert "packaged already" in cli("deploy", tmp_path, cluster, "--value=logLevel=debug").stderr
     assert cli("deploy", tmp_path, cluster, input="y\n").returncode == 0
     listed = json.loads(cli("list", cluster, "--format=json").stdout)["modules"]

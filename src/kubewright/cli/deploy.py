@@ -81,9 +81,10 @@ def _written(request: Request) -> Package | None:
     path = Path(request.target)
     if (path / "manifests.yaml").is_file():
         path /= "manifests.yaml"
-    elif path.is_dir() and not (path / "__init__.py").is_file():
-        raise InputError(f"{path} has no manifests.yaml; give the folder that `kubewright package` wrote")
     elif path.suffix not in (".yaml", ".yml"):
+        is_folder = path.is_dir() or ("/" in request.target and not path.suffix)
+        if is_folder and not (path / "__init__.py").is_file():
+            raise InputError(f"there is no {path}/manifests.yaml; `kubewright package -o {path}` writes it")
         return None
     if request.has_options:
         raise InputError(f"{request.target} is packaged already; give those options to `kubewright package`")
