@@ -22,7 +22,7 @@ from kubewright.packaging.assembly import Recipe
 from kubewright.packaging.boot import REQUIREMENTS
 from kubewright.packaging.workloads import Launch
 
-# In base64 this is 1 MiB, which a request and a Helm release must both hold.
+# In base64 this is 1 MiB, which leaves room for the rest of the Secret in a request.
 MAX_BYTES = 768 * 1024
 _FOLDER = "/etc/kubewright/code"
 _KEY = "code.tar.gz"
