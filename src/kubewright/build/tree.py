@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kubewright.check.formats import count, printable
-from kubewright.manifests.needs import edges_of
+from kubewright.manifests.needs import index_of
 from kubewright.manifests.render import Item, Rendering
+from kubewright.references.graph import edges
 from kubewright.references.identity import Key
 
 _MAX_OBJECTS = 40
@@ -33,7 +34,7 @@ def tree(rendering: Rendering, title: str, *, full: bool = False) -> str:
 
 def _needs(rendering: Rendering) -> dict[Key, dict[str, None]]:
     needs: dict[Key, dict[str, None]] = {}
-    for source, target, _, state in edges_of(rendering):
+    for source, target, _, state in edges(index_of(rendering)):
         if target != source and state != "builtin":
             shown = target._replace(namespace=None) if target.namespace == source.namespace else target
             needs.setdefault(source, {})[str(shown) + ("" if state == "present" else f" ({state})")] = None

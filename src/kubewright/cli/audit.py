@@ -11,7 +11,7 @@ import click
 
 from kubewright.check import formats
 from kubewright.cli.connection import connection_options
-from kubewright.cli.notes import note, say, wants_color
+from kubewright.cli.notes import enforcement_option, format_option, note, say, strict_option, wants_color
 from kubewright.cli.target import load, target_options
 
 if TYPE_CHECKING:
@@ -32,17 +32,9 @@ if TYPE_CHECKING:
 @click.option(
     "--pod-security", type=click.Choice(["baseline", "restricted"]), help="Audit this level, and no module."
 )
-@click.option(
-    "--enforcement",
-    "overrides",
-    multiple=True,
-    metavar="ID=MODE",
-    help="Set a capability or handler to deny, warn or off. Repeatable.",
-)
-@click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option(
-    "--format", type=click.Choice(formats.FORMATS), default="text", show_default=True, help="Of the findings."
-)
+@enforcement_option
+@strict_option
+@format_option
 @click.option(
     "--summary", is_flag=True, help="Print the table by policy and namespace, and not each finding."
 )

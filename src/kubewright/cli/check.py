@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from kubewright.check import formats
-from kubewright.cli.notes import note, say, show
+from kubewright.cli.notes import enforcement_option, format_option, note, say, show, strict_option
 from kubewright.cli.target import load
 from kubewright.errors import InputError
 from kubewright.model.source import Document
@@ -34,17 +34,9 @@ _PATH = click.Path(readable=False, allow_dash=True)
 @click.option(
     "--pod-security", type=click.Choice(["baseline", "restricted"]), help="A level that all pods must meet."
 )
-@click.option(
-    "--enforcement",
-    "overrides",
-    multiple=True,
-    metavar="ID=MODE",
-    help="Set a capability or handler to deny, warn or off. Repeatable.",
-)
-@click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option(
-    "--format", type=click.Choice(formats.FORMATS), default="text", show_default=True, help="Of the findings."
-)
+@enforcement_option
+@strict_option
+@format_option
 @click.option(
     "--print",
     "shown",

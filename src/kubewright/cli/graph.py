@@ -13,7 +13,8 @@ from kubewright.build.graph import graph
 from kubewright.build.graph_page import page
 from kubewright.build.graph_text import dot, mermaid
 from kubewright.cli.notes import note
-from kubewright.cli.target import load
+from kubewright.cli.target import load, settings_option
+from kubewright.manifests.needs import index_of
 from kubewright.manifests.render import render
 from kubewright.manifests.world import World
 from kubewright.model.files import SUFFIXES, read_objects
@@ -25,13 +26,7 @@ _BY_SUFFIX = {".dot": "dot", ".gv": "dot", ".html": "html", ".htm": "html"}
 
 @click.command()
 @click.argument("sources", metavar="[TARGET | PATH...]", nargs=-1, type=click.Path(allow_dash=True))
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="An argument for a TARGET that is a function. Repeatable.",
-)
+@settings_option
 @click.option(
     "--format",
     "format_name",
@@ -69,7 +64,7 @@ def command(sources: Sequence[str], settings: Sequence[str], format_name: str | 
         for location, message in rendering.notes:
             note(location, message)
         title = world.name
-        index = Index(rendering.documents, externals=rendering.externals, unwritten=rendering.unwritten)
+        index = index_of(rendering)
     elif settings:
         raise click.UsageError("--set is for a TARGET, not for YAML.")
     else:

@@ -1,4 +1,4 @@
-"""Printing notes and findings, the same way in every command."""
+"""Findings and notes: the options that govern them and their printing, the same in every command."""
 
 from __future__ import annotations
 
@@ -10,6 +10,18 @@ import click
 from kubewright.check import formats
 from kubewright.check.finding import Finding
 from kubewright.model.source import Location
+
+enforcement_option = click.option(
+    "--enforcement",
+    "overrides",
+    multiple=True,
+    metavar="ID=MODE",
+    help="Set a capability or handler to deny, warn or off. Repeatable.",
+)
+strict_option = click.option("--strict", is_flag=True, help="Fail on warnings too.")
+format_option = click.option(
+    "--format", type=click.Choice(formats.FORMATS), default="text", show_default=True, help="Of the findings."
+)
 
 
 def wants_color() -> bool:

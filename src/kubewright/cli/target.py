@@ -20,17 +20,18 @@ from kubewright.model.spelling import hint
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+settings_option = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="An argument for a TARGET that is a function. Repeatable.",
+)
+
 
 def target_options(command: F) -> F:
     """Give a command the argument `target` and the option `settings`, to be passed to `load`."""
-    with_settings = click.option(
-        "--set",
-        "settings",
-        multiple=True,
-        metavar="KEY=VALUE",
-        help="An argument for a TARGET that is a function. Repeatable.",
-    )
-    return click.argument("target", required=False, type=click.Path(readable=False))(with_settings(command))
+    return click.argument("target", required=False, type=click.Path(readable=False))(settings_option(command))
 
 
 class Target(NamedTuple):

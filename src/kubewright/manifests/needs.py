@@ -6,13 +6,13 @@ from kubewright.make._objects import title
 from kubewright.manifests.render import Rendering
 from kubewright.model.resource import Resource
 from kubewright.model.source import mistake
-from kubewright.references.graph import Edge, edges
+from kubewright.references.graph import edges
 from kubewright.references.identity import Key
 from kubewright.references.index import Index
 
 
-def edges_of(rendering: Rendering) -> list[Edge]:
-    return edges(Index(rendering.documents, externals=rendering.externals, unwritten=rendering.unwritten))
+def index_of(rendering: Rendering) -> Index:
+    return Index(rendering.documents, externals=rendering.externals, unwritten=rendering.unwritten)
 
 
 def needs(rendering: Rendering, obj: Resource, *, transitive: bool) -> list[Resource]:
@@ -20,7 +20,7 @@ def needs(rendering: Rendering, obj: Resource, *, transitive: bool) -> list[Reso
     if start is None:
         raise mistake(f"{title(obj)} is not among the objects that this world writes")
     targets: dict[Key, list[Key]] = {}
-    for edge in edges_of(rendering):
+    for edge in edges(index_of(rendering)):
         targets.setdefault(edge.source, []).append(edge.target)
     reached, seen = [start], {start}
     for key in reached:
