@@ -17,6 +17,7 @@ from kubewright.api.core_v1 import Container, ContainerPort, Pod, PodSpec, Servi
 from kubewright.api.gateway_v1 import HTTPBackendRef, HTTPRoute, HTTPRouteRule, ParentReference, TLSRouteSpec
 from kubewright.api.networking_v1 import IPBlock, NetworkPolicy, NetworkPolicyIngressRule, NetworkPolicyPeer
 from kubewright.api.rbac_v1 import PolicyRule
+from kubewright.capability.binding import SUBRESOURCE_OPERATIONS
 from kubewright.errors import DefinitionError
 from kubewright.model.view import fields
 from tests.support.cli import ROOT
@@ -90,12 +91,9 @@ def test_the_catalog_finds_each_class():
 def test_the_catalog_knows_subresources_and_verbs():
     of_pods = _catalog.subresources(Pod.__kind__)
     assert (of_pods["eviction"].kind.api_version, of_pods["eviction"].verbs) == ("policy/v1", ("create",))
-    assert {name for name, each in of_pods.items() if each.connect} == {
-        "attach",
-        "exec",
-        "portforward",
-        "proxy",
-    }
+    connected = {name for name, each in of_pods.items() if each.kind.kind.endswith("Options")}
+    assert connected == {"attach", "exec", "portforward", "proxy"}
+    assert connected == {name for name, operation in SUBRESOURCE_OPERATIONS.items() if operation == "CONNECT"}
     assert _catalog.subresources(Deployment.__kind__)["scale"].kind.kind == "Scale"
     assert _catalog.verbs(_catalog.describe("v1", "Binding")) == ("create",)
     assert _catalog.subresources(Pod.__kind__._replace(group="example.com")) is None

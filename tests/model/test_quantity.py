@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubewright.model.quantity import Quantity, quantity_problem
+from kubewright.errors import DefinitionError
+from kubewright.model.quantity import Quantity
 from kubewright.model.yaml_writer import dump
 
 SUFFIXES = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei", "e3", "E-2"]
@@ -18,6 +19,14 @@ quantities = st.builds(
     st.decimals(-(10**6), 10**6, places=3),
     st.sampled_from(SUFFIXES),
 )
+
+
+def quantity_problem(value):
+    try:
+        Quantity(value)
+    except DefinitionError as error:
+        return error.message
+    return None
 
 
 def test_M15_amounts_stay_as_written_and_compare_exactly():

@@ -40,11 +40,6 @@ class Subresource(NamedTuple):
     kind: Kind
     verbs: tuple[str, ...]
 
-    @property
-    def connect(self) -> bool:
-        """Whether admission sees its requests as CONNECT, whatever their verbs."""
-        return self.kind.kind.endswith("Options")
-
 
 def kinds() -> list[Kind]:
     """Every built-in kind. One that is only sent to a subresource, such as Eviction, has no plural."""

@@ -17,6 +17,9 @@ from kubewright.model.source import caller, mistake
 
 D = TypeVar("D", bound=Declaration)
 
+# The longest name made from a module's, kubewright-<name>-controller, must fit in 63 characters.
+MAX_NAME = 41
+
 # Blocking these would stop nodes from reporting, and the control plane from repairing anything.
 SYSTEM_NAMESPACES = ("kube-node-lease", "kube-system")
 
@@ -68,8 +71,7 @@ class Module:
         description: str = "",
         version: str = "0.1.0",
     ) -> None:
-        # The longest name made from it, kubewright-<name>-controller, must fit in 63 characters.
-        self.name = options.dns_label("a module", name, limit=41)
+        self.name = options.dns_label("a module", name, limit=MAX_NAME)
         self.capabilities = _distinct(options.several("capabilities", capabilities))
         self.crds = tuple(options.resource_class("crds", kind) for kind in options.several("crds", crds))
         self.on_error: OnError = options.one_of("on_error", on_error, OnError) or "deny"

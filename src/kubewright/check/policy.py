@@ -66,9 +66,6 @@ class PolicyCheck:
                 kind = binding.filter.kind
                 self._bound.setdefault((kind.group, kind.kind), []).append((binding.id, kind.version))
 
-    def run(self, document: Document) -> Judged:
-        return self.run_all([document])[0]
-
     def run_all(self, documents: Iterable[Document]) -> list[Judged]:
         async def each() -> list[Judged]:
             return [await self.run_async(document) for document in documents]

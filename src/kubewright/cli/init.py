@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
+from kubewright.capability.module import MAX_NAME
 from kubewright.errors import InputError
 
 _TEMPLATE = Path(__file__).with_name("template")
-_NAME_LIMIT = 41
 
 
 @click.command()
@@ -52,12 +52,10 @@ def _project_name(directory: Path, name: str | None) -> str:
     from kubewright.model.names import dns_label_problem
 
     if name is None:
-        name = "-".join(re.findall("[a-z0-9]+", directory.resolve().name.lower()))[:_NAME_LIMIT].rstrip("-")
+        name = "-".join(re.findall("[a-z0-9]+", directory.resolve().name.lower()))[:MAX_NAME].rstrip("-")
         if not name:
             raise InputError(f"no Kubernetes name can be made from {directory}; give one with --name")
-    problem = (
-        f"is longer than {_NAME_LIMIT} characters" if len(name) > _NAME_LIMIT else dns_label_problem(name)
-    )
+    problem = f"is longer than {MAX_NAME} characters" if len(name) > MAX_NAME else dns_label_problem(name)
     if name == "kubewright" or name.startswith("kube-"):
         problem = "is reserved"
     if problem:

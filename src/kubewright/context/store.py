@@ -50,9 +50,9 @@ class Writer:
     the entry whether its write was made, and neither repeats nor drops it.
     """
 
-    def __init__(self, observe: Callable[[str, str, bool, float], None] | None = None) -> None:
+    def __init__(self) -> None:
         self.locks = Locks()
-        self.observe = observe
+        self.observe: Callable[[str, str, bool, float], None] | None = None
         """Told the capability, the operation, whether it succeeded, and its seconds."""
         self._identity = secrets.token_hex(6)
         self._numbers = itertools.count(1)

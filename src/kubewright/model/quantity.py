@@ -145,15 +145,6 @@ class Quantity:
         return Quantity(_format(nanos, binary=self._text.endswith("i")))
 
 
-def quantity_problem(value: object) -> str | None:
-    """Why a JSON value is no quantity, or None if it is one."""
-    try:
-        Quantity(value)  # type: ignore[arg-type]
-    except DefinitionError as error:
-        return error.message
-    return None
-
-
 def _is_number(value: object) -> bool:
     # By its method, so that Decimal need not be imported.
     return hasattr(value, "as_integer_ratio") and not isinstance(value, bool)
