@@ -11,5 +11,7 @@ reachability bindings that can never match
 hazards      returned verdicts, and comparisons with None that can never be true
 options      checks on the arguments of declarations
 protocols    Context, Client, Cache and Store
+values       what a store accepts
+marks        the labels, field managers and finalizers that a handler leaves on objects
 permissions  the RBAC rules that a module needs
 """
