@@ -6,6 +6,8 @@ import signal
 
 import pytest
 
+from kubewright import make
+from kubewright.runtime import certificates
 from tests.support.cli import KUBEWRIGHT
 from tests.support.traffic import unfailing
 from tests.support.wait import until
@@ -39,7 +41,8 @@ def named_well(request):
 def salt(request):
     request.object.data["salt"] = "hunter2"
 
-module = Module("marks", [rules], on_error="deny")
+def module(name: str = "marks"):
+    return Module(name, [rules], on_error="deny")
 """
 
 # Run in a replica, so with the token and the network that a handler has.
@@ -170,3 +173,26 @@ def test_monitor_follows_every_replica_and_masks_secrets(deployed, tmp_path):
     for value in ("hunter2", "swordfish"):
         assert value not in shown
         assert base64.b64encode(value.encode()).decode() not in shown
+
+
+def test_A11_a_first_install_has_no_webhook_until_its_supplied_certificate_is_there(deployed, tmp_path):
+    home = "kubewright-supplied"
+    (tmp_path / "policy.py").write_text(POLICY)
+    values = ("certificates={source: secret, secretName: mine}", "admission.replicas=1")
+    options = (f"--image={deployed.registry}/marks:1", *(f"--value={each}" for each in values))
+    deployed.kubewright("package", "policy.py", "--set=name=supplied", "-o", "dist", *options, cwd=tmp_path)
+
+    def failure():
+        return deployed.kubewright("deploy", "dist", "--yes", "--timeout=1", cwd=tmp_path, check=False).stderr
+
+    until(lambda: 'secret "mine" not found\nNo webhook of supplied is installed' in failure())
+    assert home not in deployed.kubectl("get", ",".join(KINDS), "-oname")
+
+    authority = certificates.authority("mine")
+    pair = certificates.issue(authority, [f"{home}.{home}.svc"])
+    files = {"tls.crt": pair.certificate, "tls.key": pair.key, "ca.crt": authority.certificate}
+    deployed.kubectl("create", "-f-", input=json.dumps(make.secret("mine", files, namespace=home).raw))
+    deployed.kubewright("deploy", "dist", "--yes", cwd=tmp_path)
+    deployed.kubectl("delete", ",".join(KINDS), NAME)
+    until(lambda: 'webhook "validate.supplied.' in create(deployed, "configmap", "bad").stderr)
+    assert '"salt"' in create(deployed, "secret", "generic", "login").stdout
