@@ -40,6 +40,11 @@ def up(directory: Path | None, port: int | None) -> None:
 
     The programs come from KUBEBUILDER_ASSETS or PATH, or else are fetched from conda-forge. There are no
     nodes, so Pods stay Pending. Your own kubeconfig is never changed.
+
+    \b
+    Examples:
+      eval "$(kubewright cluster up)"
+      kubewright cluster up --dir .cluster --port 6443
     """
     cluster = _cluster(directory, port)
     if not cluster.running:
@@ -55,7 +60,13 @@ def up(directory: Path | None, port: int | None) -> None:
 @_directory_option
 @click.option("--keep", is_flag=True, help="Keep the cluster's objects for the next `up`.")
 def down(directory: Path | None, keep: bool) -> None:
-    """Stop the cluster and delete its data."""
+    """Stop the cluster and delete its data.
+
+    \b
+    Examples:
+      kubewright cluster down
+      kubewright cluster down --dir .cluster --keep
+    """
     cluster = _cluster(directory)
     if not cluster.exists:
         click.echo(f"There is no cluster in {cluster.directory}", err=True)

@@ -40,7 +40,11 @@ def command() -> None:
 @click.option("--plural", help="The name in URLs and RBAC rules.  [default: the regular English plural]")
 @click.option("--short-name", "short_names", multiple=True, help="An alias for kubectl. Repeatable.")
 @click.option(
-    "--scope", type=click.Choice(["namespaced", "cluster"], case_sensitive=False), default="namespaced"
+    "--scope",
+    type=click.Choice(["namespaced", "cluster"], case_sensitive=False),
+    default="namespaced",
+    show_default=True,
+    help="Whether its objects are in a namespace.",
 )
 @click.option(
     "-o",
@@ -103,7 +107,7 @@ def export(target: str | None, settings: tuple[str, ...], output: str) -> None:
     \b
     Examples:
       kubewright crd export web_app.py | kubectl apply --server-side -f -
-      kubewright crd export operator.py:WebApp -o chart/crds
+      kubewright crd export web_app.py:WebApp -o chart/crds
     """
     from kubewright.codegen.crd import definitions
     from kubewright.model.yaml_writer import dump_all

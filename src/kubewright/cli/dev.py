@@ -65,6 +65,9 @@ def command(
     With no --kubeconfig or --context it starts a local cluster, and never picks up the current one. The
     module has only the permissions that it declares. Its webhooks are removed on exit.
 
+    TARGET is file.py[:name] or package.module[:name]; the default is `module` under [tool.kubewright] in
+    pyproject.toml.
+
     \b
     Examples:
       kubewright dev policy.py

@@ -45,6 +45,9 @@ def command(
     The API server works out each change in a dry run, with its defaults and its webhooks. Secret values are
     masked. Exit status, as for kubectl diff: 0 for no change, 1 for a change, 2 for any failure.
 
+    TARGET is file.py[:name] or package.module[:name]; the default is `world` under [tool.kubewright] in
+    pyproject.toml.
+
     \b
     Examples:
       kubewright diff shop.py

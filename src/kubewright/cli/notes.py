@@ -20,7 +20,11 @@ enforcement_option = click.option(
 )
 strict_option = click.option("--strict", is_flag=True, help="Fail on warnings too.")
 format_option = click.option(
-    "--format", type=click.Choice(formats.FORMATS), default="text", show_default=True, help="Of the findings."
+    "--format",
+    type=click.Choice(formats.FORMATS),
+    default="text",
+    show_default=True,
+    help="How to print the findings.",
 )
 
 

@@ -63,7 +63,13 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="How long to go on accepting reviews after SIGTERM.",
 )
 @serving_options
-@click.option("--log-format", type=click.Choice(["json", "text"]), default="json", show_default=True)
+@click.option(
+    "--log-format",
+    type=click.Choice(["json", "text"]),
+    default="json",
+    show_default=True,
+    help="One JSON object per line, or the text that dev prints.",
+)
 @connection_options
 def command(
     target: str | None,
@@ -88,11 +94,14 @@ def command(
     It answers POST /mutate and /validate, and GET /healthz, /readyz and /metrics. Given a certificate, a
     module that only admits needs no cluster.
 
+    TARGET is file.py[:name] or package.module[:name]; the default is `module` under [tool.kubewright] in
+    pyproject.toml.
+
     \b
     Examples:
       kubewright serve policy.py --port 8443 --tls-cert tls.crt --tls-key tls.key
       kubewright serve policy.py --host 0.0.0.0 --port 8443 --self-issue
-      kubewright serve operator.py --port 8080 --role controller --kubeconfig cluster.yaml
+      kubewright serve sites.py --port 8080 --role controller --kubeconfig cluster.yaml
     """
     if self_issue and (tls_cert or tls_key):
         raise InputError("give --self-issue, or --tls-cert and --tls-key, but not both")
