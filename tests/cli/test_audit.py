@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from kubewright import Capability, Module, connect, kind
+from kubewright import Capability, Module, kind
 from kubewright.api.core_v1 import ConfigMap, Namespace, Secret
 from kubewright.check.audit import audit
 from kubewright.client.interception import intercepted
@@ -88,10 +88,9 @@ def test_pod_security_needs_no_module_and_a_terminal_gets_progress(running, tmp_
 
 
 @pytest.fixture
-async def client(cluster, namespace):
-    async with connect(cluster.kubeconfig) as admin:
-        await admin.create(ConfigMap(name="subject", namespace=namespace))
-        yield admin
+async def client(admin, namespace):
+    await admin.create(ConfigMap(name="subject", namespace=namespace))
+    return admin
 
 
 async def test_handlers_see_the_cluster_and_write_nothing(client, namespace):

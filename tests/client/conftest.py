@@ -11,10 +11,9 @@ from kubewright.runtime.certificates import authority, issue
 
 
 @pytest.fixture
-async def client(cluster, namespace, monkeypatch):
+def client(client, monkeypatch):
     monkeypatch.setattr(http, "FIRST_DELAY", 0.01)
-    async with connect(cluster.kubeconfig) as admin:
-        yield admin.with_options(namespace=namespace)
+    return client
 
 
 class Scripted:

@@ -1,9 +1,7 @@
 import pytest
 
 from kubewright import Capability, Module
-from tests.support.operators import admin, operating
-
-__all__ = ["admin"]
+from tests.support.operators import operating
 
 
 def pytest_addoption(parser):
@@ -16,11 +14,6 @@ def pytest_addoption(parser):
 @pytest.fixture
 def capability(namespace):
     return Capability("c", namespaces=[namespace])
-
-
-@pytest.fixture
-def client(admin, namespace):
-    return admin.with_options(namespace=namespace)
 
 
 @pytest.fixture

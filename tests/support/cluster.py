@@ -7,6 +7,7 @@ import secrets
 
 import pytest
 
+from kubewright.client.connect import connect
 from kubewright.cluster import programs
 from kubewright.cluster.local import LocalCluster
 from kubewright.testing.cluster import opened
@@ -48,6 +49,18 @@ def namespace(cluster):
     )
     yield name
     cluster.kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
+
+
+@pytest.fixture
+async def admin(cluster):
+    async with connect(cluster.kubeconfig) as client:
+        yield client
+
+
+@pytest.fixture
+def client(admin, namespace):
+    """The administrator's client, in the test's own namespace."""
+    return admin.with_options(namespace=namespace)
 
 
 @pytest.fixture

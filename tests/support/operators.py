@@ -6,13 +6,11 @@ import functools
 import runpy
 from dataclasses import dataclass, field
 
-import pytest
 from prometheus_client import CollectorRegistry
 
 from kubewright.api.authorization_v1 import SubjectAccessReview
 from kubewright.api.core_v1 import ConfigMap, Namespace
 from kubewright.capability.permissions import grants, rbac
-from kubewright.client.connect import connect
 from kubewright.client.interception import intercepted
 from kubewright.codegen.crd import definitions
 from kubewright.context.live import LiveContexts
@@ -96,9 +94,3 @@ async def operating(admin, module, *, through=None, elect=False, **options):
         operator.task.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await operator.task
-
-
-@pytest.fixture
-async def admin(cluster):
-    async with connect(cluster.kubeconfig) as client:
-        yield client

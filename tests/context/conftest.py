@@ -1,3 +1,0 @@
-from tests.support.operators import admin
-
-__all__ = ["admin"]
