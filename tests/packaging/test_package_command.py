@@ -67,10 +67,9 @@ def packaged(tmp_path_factory):
         shutil.copy(ROOT / "examples" / "webapp" / "webapp.py", folder)
         both = "from webapp import *\n" + POLICY.replace("[guard]", "[guard, apps], [WebApp]")
         write(folder, {"policy.py": both})
-        options = ("-o", "out", "--image", IMAGE)
-        result = run_cli("package", "policy.py", *options, cwd=folder, env={"PYTHONHASHSEED": seed})
+        result = run_cli("package", "policy.py", "--image", IMAGE, cwd=folder, env={"PYTHONHASHSEED": seed})
         assert result.returncode == 0, result.stderr
-        folders.append(folder / "out")
+        folders.append(folder / "package")
     return folders
 
 

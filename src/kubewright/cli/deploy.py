@@ -43,7 +43,7 @@ def command(
 
     \b
     Examples:
-      kubewright deploy dist/package --context production
+      kubewright deploy package --context production
       kubewright deploy policy.py --image registry.example.com/policy:1.1 --push --yes
     """
     import asyncio

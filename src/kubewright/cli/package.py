@@ -20,7 +20,7 @@ _HEADER = "# Written by kubewright package. Edit the module or its values, not t
 @click.option(
     "-o",
     "--output",
-    default="dist/package",
+    default="package",
     show_default=True,
     metavar="DIR",
     type=click.Path(readable=False, allow_dash=True),
@@ -35,7 +35,7 @@ def command(output: str, **parameters: Any) -> None:
 
     \b
     Examples:
-      kubewright package policy.py -o dist/package --image registry.example.com/policy:1.0 --push
+      kubewright package policy.py -o package --image registry.example.com/policy:1.0 --push
       kubewright package --image registry.example.com/runtime:1 --code secret --value admission.replicas=3
     """
     from kubewright.model.yaml_writer import dump, dump_all
