@@ -141,6 +141,21 @@ async def test_a_failure_does_not_quote_a_secret(client, capability, running, ca
     assert "sesame" not in caplog.text
 
 
+async def test_a_refusal_that_quotes_a_secret_is_reported_without_it(client, capability, running, caplog):
+    capability.needs(ConfigMap, "create")
+
+    @capability.when(Secret).with_name("a").reconcile
+    async def label(obj, ctx):
+        labels = {"owner": obj.data["owner"].decode()}
+        await ctx.client.create(make.config_map("b", namespace=obj.namespace, labels=labels))
+
+    await client.create(Secret(name="a", data={"owner": "open sesame"}))
+    async with running():
+        [event] = await eventually(lambda: client.list(Event, namespace=client.namespace))
+    assert 'Invalid value: "<hidden>"' in event.message
+    assert "sesame" not in caplog.text
+
+
 async def test_conditions_keep_those_of_others_and_their_transition_time(client, capability, running):
     long_ago = "2020-01-01T00:00:00Z"
     theirs = {

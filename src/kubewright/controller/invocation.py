@@ -95,9 +95,11 @@ class Invocation(HandlerContext):
         log.error("%s", message, exc_info=trace, extra=self._tags)
 
     def _describe(self, error: Exception) -> str:
+        # Our own errors too: the API server's refusal of any kind of object quotes the value at fault.
+        text = self._conceal(str(error))
         if isinstance(error, KubewrightError):
-            return str(error)
-        return f"{type(error).__name__}: {self._conceal(str(error))}".removesuffix(": ")
+            return text
+        return f"{type(error).__name__}: {text}".removesuffix(": ")
 
     def _conceal(self, text: str) -> str:
         secrets = [*self._given_secrets]
