@@ -7,7 +7,6 @@ import json
 import pytest
 
 from kubewright.api.core_v1 import Container, Pod
-from kubewright.client.connect import connect
 from kubewright.errors import Forbidden, Unreachable
 from kubewright.packaging.monitor import Monitor
 from kubewright.packaging.names import MODULE_LABEL, ROLE_LABEL
@@ -16,12 +15,6 @@ from tests.support.wait import eventually
 
 def line(uid, second=0, logger="kubewright.decision"):
     return json.dumps({"time": f"2026-01-01T00:00:{second:02}.000Z", "logger": logger, "uid": uid})
-
-
-@pytest.fixture
-async def client(cluster, namespace):
-    async with connect(cluster.kubeconfig) as admin:
-        yield admin.with_options(namespace=namespace)
 
 
 async def start(client, name, module="shop", role="admission", container_id="first"):

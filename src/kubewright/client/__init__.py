@@ -16,6 +16,7 @@ connect      the entry point for scripts
 http         the transport to a real API server: the pool, retries and time limits
 credentials  tokens, client certificates and exec plugins, kept fresh
 fetch        calls to other HTTP services
+waiting      deadlines, and waiting for a CRD to be served
 socks        a connector for SOCKS5 proxies
 
 kubeconfig, proxies and tls give those their settings.

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Awaitable, Callable, Collection
-from functools import partial
+from collections.abc import Collection
 
-from kubewright.api.apiextensions_v1 import CustomResourceDefinition
 from kubewright.api.authorization_v1 import SelfSubjectAccessReview
 from kubewright.api.core_v1 import Namespace, ServiceAccount
 from kubewright.api.rbac_v1 import ClusterRole, ClusterRoleBinding, Role, RoleBinding
 from kubewright.capability.module import Module, installed_name
 from kubewright.capability.permissions import Grant, grants, rbac
 from kubewright.client.client import Client
+from kubewright.client.waiting import Deadline, established
 from kubewright.cluster import webhooks
 from kubewright.cluster.webhooks import DEV_LABEL
 from kubewright.codegen.crd import definitions
@@ -49,10 +47,12 @@ async def grant(admin: Client, module: Module) -> None:
         applied.add((await admin.apply(obj, force=True)).metadata.uid)
     await revoke(admin, name, keep=applied)
     for crd in crds:
-        await _until(partial(_established, admin, crd.name), f"the CRD {crd.name} is not established")
+        await established(admin, crd.name, Deadline(_TIMEOUT))
     # Each role is stored whole, so one of its rules speaks for all.
     for sample in {each.namespace: each for each in grants(module)}.values():
-        await _until(partial(_allowed, as_module(admin, module), sample), f"the roles {name} have no effect")
+        async for _ in Deadline(_TIMEOUT).attempts(f"the roles {name} have no effect", pause=0.03):
+            if await _allowed(as_module(admin, module), sample):
+                break
 
 
 async def revoke(admin: Client, name: str, keep: Collection[object] = ()) -> None:
@@ -77,24 +77,8 @@ async def _refuse_if_deployed(admin: Client, module: Module) -> None:
             )
 
 
-async def _established(admin: Client, name: str) -> bool:
-    conditions = (await admin.get(CustomResourceDefinition, name)).status.conditions
-    for condition in conditions:
-        if condition.type == "NamesAccepted" and condition.status == "False":
-            raise ClusterError(f"the cluster does not accept the CRD {name}: {condition.message}")
-    return any(condition.type == "Established" and condition.status == "True" for condition in conditions)
-
-
 async def _allowed(client: Client, sample: Grant) -> bool:
     attributes = sample._asdict()
     attributes["resource"], _, attributes["subresource"] = sample.resource.partition("/")
     review = SelfSubjectAccessReview.wrap({"spec": {"resourceAttributes": attributes}})
     return bool((await client.create(review)).status.allowed)
-
-
-async def _until(condition: Callable[[], Awaitable[bool]], complaint: str) -> None:
-    deadline = asyncio.get_running_loop().time() + _TIMEOUT
-    while not await condition():
-        if asyncio.get_running_loop().time() > deadline:
-            raise ClusterError(f"{complaint} after {_TIMEOUT} s")
-        await asyncio.sleep(0.03)

@@ -7,6 +7,7 @@ from typing import Any
 from kubewright.api._catalog import typed
 from kubewright.client.call import JSON_PATCH, STRATEGIC_PATCH
 from kubewright.model.json import clone, same
+from kubewright.model.merge import merge_patched
 from kubewright.model.node import peek
 
 Raw = dict[str, Any]
@@ -19,7 +20,7 @@ class PatchError(Exception):
 def patched(raw: Raw, patch: Any, content_type: str) -> Any:
     if content_type == JSON_PATCH:
         return _json_patch(raw, patch)
-    return _merged_by_key(raw, patch) if content_type == STRATEGIC_PATCH else _merged(raw, patch)
+    return _merged_by_key(raw, patch) if content_type == STRATEGIC_PATCH else merge_patched(raw, patch)
 
 
 def applied(raw: Raw, intent: Raw, previous: Raw) -> Raw:
@@ -42,18 +43,6 @@ def _merged_by_key(raw: Raw, patch: Raw) -> Raw:
     view = typed(clone(raw))
     view.merge(patch)
     return dict(peek(view))
-
-
-def _merged(value: Any, patch: Any) -> Any:
-    if not isinstance(patch, dict):
-        return patch
-    result = dict(value) if isinstance(value, dict) else {}
-    for key, item in patch.items():
-        if item is None:
-            result.pop(key, None)
-        else:
-            result[key] = _merged(result.get(key), item)
-    return result
 
 
 def _json_patch(raw: Raw, operations: list[Raw]) -> Any:

@@ -1,4 +1,4 @@
-"""Merging a partial object into a view."""
+"""Merging a partial object into a view, or into plain JSON."""
 
 from __future__ import annotations
 
@@ -55,3 +55,16 @@ def _merge_by_key(elements: ListView[Any], items: Any) -> None:
             position = len(elements)
             elements._open().append({})
         merge(elements[position], item)
+
+
+def merge_patched(base: Any, patch: Any) -> Any:
+    """`base` after a JSON Merge Patch (RFC 7386), which knows no keys of lists. Neither is edited."""
+    if not isinstance(patch, Mapping):
+        return patch
+    merged = dict(base) if isinstance(base, Mapping) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge_patched(merged.get(key), value)
+    return merged

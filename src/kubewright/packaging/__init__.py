@@ -2,5 +2,5 @@
 
 What is packed: sources, dependencies, archive, image, and delivery (with boot, its half in the Pod).
 What is written: values -> assembly (workloads, tls, guard, record, names) -> chart (template), zarf, output.
-In a cluster: deploy (enforcement), undeploy, status and monitor, over health, inventory and waiting.
+In a cluster: deploy (enforcement), undeploy, status and monitor, over health and inventory.
 """

@@ -12,15 +12,15 @@ from kubewright.api.apiextensions_v1 import CustomResourceDefinition
 from kubewright.api.apps_v1 import Deployment
 from kubewright.api.core_v1 import ConfigMap, Namespace, Secret
 from kubewright.client.client import Client
+from kubewright.client.waiting import Deadline, TimedOut, established
 from kubewright.errors import ClusterError, InputError, NotFound
+from kubewright.manifests.state import key_of
 from kubewright.model.resource import Resource
 from kubewright.packaging import enforcement, health, inventory, record
 from kubewright.packaging.health import Replicas
-from kubewright.packaging.inventory import key_of
 from kubewright.packaging.names import PACKAGE_LABEL
 from kubewright.packaging.record import Record
 from kubewright.packaging.values import Json
-from kubewright.packaging.waiting import Deadline, TimedOut
 
 Say = Callable[[str], None]
 
@@ -188,7 +188,7 @@ class _Rollout:
                     obj.raw["rules"] = rules + dropped
             await self._apply(obj, old)
             if isinstance(obj, CustomResourceDefinition):
-                await self._await_established(obj.name)
+                await established(self._client, obj.name, self._deadline)
         return widened
 
     def _owns(self, namespace: Resource) -> bool:
@@ -213,14 +213,6 @@ class _Rollout:
         for obj in objects:
             await self._client.delete(obj, missing_ok=True)
             self._say(f"Removed {key_of(obj)}")
-
-    async def _await_established(self, name: str) -> None:
-        async for _ in self._deadline.attempts(f"the CRD {name} is not established", pause=0.05):
-            for condition in (await self._client.get(CustomResourceDefinition, name)).status.conditions:
-                if condition.type == "NamesAccepted" and condition.status == "False":
-                    raise ClusterError(f"the cluster does not accept the CRD {name}: {condition.message}")
-                if condition.type == "Established" and condition.status == "True":
-                    return
 
     async def _await_pods(self, earlier: Collection[object]) -> None:
         """`earlier` are the uids of the Pods from before, whose failures this rollout may be the cure for."""

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from kubewright.api.core_v1 import ConfigMap, Secret
 from kubewright.client.client import Client
+from kubewright.client.waiting import Deadline, TimedOut
 from kubewright.errors import ApiError, ClusterError, Conflict
 from kubewright.model.resource import Resource
 from kubewright.packaging.record import Record
 from kubewright.packaging.values import Json
-from kubewright.packaging.waiting import Deadline, TimedOut
 
 KINDS = tuple(
     ("admissionregistration.k8s.io/v1", f"{phase}WebhookConfiguration")

@@ -9,14 +9,10 @@ from kubewright.capability.marks import finalizer_prefix
 from kubewright.client.client import Client
 from kubewright.errors import Conflict, NotFound
 from kubewright.manifests.order import rank
+from kubewright.manifests.state import key_of
 from kubewright.model.resource import Resource
 from kubewright.packaging.names import PACKAGE_LABEL
 from kubewright.packaging.record import KindName, Record
-from kubewright.references.identity import Key
-
-
-def key_of(obj: Resource) -> Key:
-    return Key(obj.api_version.rpartition("/")[0], obj.kind, obj.namespace, obj.name)
 
 
 async def kind_of(client: Client, api_version: str, kind: str) -> type[Resource]:

@@ -8,14 +8,14 @@ from kubewright.api.apiextensions_v1 import CustomResourceDefinition
 from kubewright.api.coordination_v1 import Lease
 from kubewright.api.core_v1 import ConfigMap, Namespace, Secret
 from kubewright.client.client import Client
+from kubewright.client.waiting import Deadline
 from kubewright.context.entry import MODULE_LABEL as STORE_LABEL
 from kubewright.errors import ClusterError
+from kubewright.manifests.state import key_of
 from kubewright.model.resource import Resource
 from kubewright.packaging import enforcement, health, inventory, record
-from kubewright.packaging.inventory import key_of
 from kubewright.packaging.names import PACKAGE_LABEL
 from kubewright.packaging.record import Record
-from kubewright.packaging.waiting import Deadline
 
 
 class Removal:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,6 +12,7 @@ from msgspec import Meta
 from kubewright.errors import InputError
 from kubewright.model.images import Image
 from kubewright.model.json import clone
+from kubewright.model.merge import merge_patched
 from kubewright.model.source import Document, Location
 from kubewright.model.spelling import hint
 from kubewright.model.yaml_reader import parse
@@ -141,7 +142,7 @@ def resolve(base: Json, layers: Iterable[Document]) -> Values:
     for raw, location in layers:
         if not isinstance(raw, dict | None):
             raise InputError("values are a map, such as `admission: {replicas: 3}`", location)
-        base = _merged(base, _spelling_off(raw or {}))
+        base = merge_patched(base, _spelling_off(raw or {}))
         values = _typed(base, location)
     return values
 
@@ -179,18 +180,6 @@ def _spelling_off(raw: Json) -> Json:
     if not isinstance(modes := raw.get("enforcement"), dict):
         return raw
     return raw | {"enforcement": {key: "off" if mode is False else mode for key, mode in modes.items()}}
-
-
-def _merged(base: Any, layer: Any) -> Any:
-    if not isinstance(layer, Mapping):
-        return layer
-    merged = dict(base) if isinstance(base, Mapping) else {}
-    for key, value in layer.items():
-        if value is None:
-            merged.pop(key, None)
-        else:
-            merged[key] = _merged(merged.get(key), value)
-    return merged
 
 
 def _typed(raw: Json, location: Location | None) -> Values:
