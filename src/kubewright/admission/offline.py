@@ -17,6 +17,7 @@ from kubewright.capability.binding import Phase
 from kubewright.capability.filter import Operation, is_namespace
 from kubewright.capability.request import Source, User
 from kubewright.errors import InputError
+from kubewright.model.meta import NAMESPACE_LABEL
 from kubewright.model.resource import Kind, guess_plural
 
 T = TypeVar("T")
@@ -83,9 +84,7 @@ def as_received(kind: Kind, raw: Json, namespace: str | None = None) -> Json:
     else:
         metadata.pop("namespace", None)
     if is_namespace(kind) and metadata.get("name") and isinstance(metadata.get("labels") or {}, dict):
-        metadata["labels"] = (metadata.get("labels") or {}) | {
-            "kubernetes.io/metadata.name": metadata["name"]
-        }
+        metadata["labels"] = (metadata.get("labels") or {}) | {NAMESPACE_LABEL: metadata["name"]}
     return {"apiVersion": kind.api_version, "kind": kind.kind} | raw | {"metadata": metadata}
 
 

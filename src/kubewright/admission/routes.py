@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ from kubewright.admission.rollout import Mode, Override, modes
 from kubewright.admission.threads import Threads
 from kubewright.capability.binding import AdmissionBinding, Exemption, Phase
 from kubewright.capability.capability import Capability
+from kubewright.capability.marks import mark
 from kubewright.capability.module import Module, declared, own_objects
 
 # Group, version, kind (or plural, for a subresource), subresource and operation.
@@ -69,7 +69,7 @@ def index(module: Module, overrides: list[Override]) -> dict[Phase, dict[RouteKe
             filtered=bool(
                 filter.namespaces or filter.names or filter.namespace_labels or filter.reads_object
             ),
-            annotation=_annotation(module, capability),
+            annotation=f"kubewright.dev/{mark(module, capability.name)}",
         )
         for subresource, operation in binding.routes:
             key = (
@@ -84,10 +84,3 @@ def index(module: Module, overrides: list[Override]) -> dict[Phase, dict[RouteKe
             route.reads_namespace |= bool(filter.namespace_labels) and kind.namespaced
             route.steps.append(step)
     return routes
-
-
-def _annotation(module: Module, capability: Capability) -> str:
-    name = f"{module.name}.{capability.name}"
-    if len(name) > 63:
-        name = f"{name[:54]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-    return f"kubewright.dev/{name}"

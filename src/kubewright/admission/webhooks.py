@@ -25,9 +25,8 @@ from kubewright.capability.module import (
     own_objects,
     unintercepted_namespaces,
 )
+from kubewright.model.meta import NAMESPACE_LABEL
 from kubewright.model.resource import Kind, Resource
-
-_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 class _Target(NamedTuple):
@@ -172,7 +171,7 @@ def _applies(filter: Filter, namespace: str | None) -> bool:
 def _webhook(module: Module, share: _Share, targets: _Targets) -> dict[str, Any]:
     filters = _filters(targets)
     operator, names = share.namespaces
-    namespace_selector = [{"key": _NAME_LABEL, "operator": operator, "values": list(names)}]
+    namespace_selector = [{"key": NAMESPACE_LABEL, "operator": operator, "values": list(names)}]
     # The selector would see only the new labels of a Namespace being updated, and the old ones count too.
     if not any(is_namespace(filter.kind) for filter in filters):
         namespace_selector += _expressions(_shared(f.namespace_labels for f in filters), "Exists", "In")
