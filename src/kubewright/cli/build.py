@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kubewright.cli.notes import enforcement_option, strict_option
 from kubewright.cli.target import load, target_options
 
 if TYPE_CHECKING:
@@ -33,8 +32,14 @@ if TYPE_CHECKING:
 )
 @click.option("--check", "only_check", is_flag=True, help="Write nothing, and fail if the folder is stale.")
 @click.option("--policy", metavar="TARGET", help="A module whose policies the objects must pass.")
-@enforcement_option
-@strict_option
+@click.option(
+    "--enforcement",
+    "overrides",
+    multiple=True,
+    metavar="ID=MODE",
+    help="Set a capability or handler to deny, warn or off. Repeatable.",
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("-v", "--verbose", is_flag=True, help="List every object, however many there are.")
 @click.option("-q", "--quiet", is_flag=True, help="Print findings only.")
 def command(
