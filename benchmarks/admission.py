@@ -33,6 +33,8 @@ from kubewright.cluster.local import LocalCluster, free_port
 from kubewright.runtime.certificates import authority, issue
 
 OURS, CROWDED, RESTRICTED = "Kubewright", "Kubewright, 500 more bindings", "Kubewright, restricted policy"
+QUIET = "Kubewright, log level warning"
+VARIANTS = (CROWDED, RESTRICTED, QUIET)
 COST = {"mutate": "Mutate, µs of CPU", "validate": "Validate, µs of CPU"}
 IDLE, START = "Idle memory, MiB", "First answer, s"
 
@@ -72,6 +74,7 @@ def _servers(peers: Peers, scratch: Path, kubeconfig: Path) -> list[Server]:
     }
     opa_flags = ["--server", "--skip-version-check", "--log-level=error", f"--tls-cert-file={crt}"]
     return [
+        Server(CROWDED, ours("crowded"), both),
         Server(OURS, ours("module"), both),
         Server(
             "Pepr",
@@ -79,7 +82,7 @@ def _servers(peers: Peers, scratch: Path, kubeconfig: Path) -> list[Server]:
             {phase: f"{path}/bench" for phase, path in both.items()},
             {**shared, **pepr, "NODE_PATH": peers.pepr()},
         ),
-        Server(CROWDED, ours("crowded"), both),
+        Server(QUIET, ours("module"), both, {"KUBEWRIGHT_LOG_LEVEL": "warning"}),
         Server(
             "Kopf",
             lambda _: [kopf, "run", "--standalone", "-A", "--quiet", PROGRAMS / "admit_kopf.py"],
@@ -132,7 +135,7 @@ class Bench:
         with running(server.command(server.port), log, PORT=str(server.port), **server.variables) as process:
             server.process = process
             wait_for(lambda: self.ask(server, "validate", self.review), process)
-            if server.name not in (CROWDED, RESTRICTED):
+            if server.name not in VARIANTS:
                 self.report.add(START, server.name, time.perf_counter() - began)
                 time.sleep(1)
                 self.report.add(IDLE, server.name, resident_mib(process))
@@ -189,7 +192,7 @@ def measure(peers: Peers, report: Report, scratch: Path, rounds: int, review: Pa
             peers, report, scratch, json.loads(review.read_text()) if review else pod_review(cluster)
         )
         servers = _servers(peers, scratch, cluster.kubeconfig)
-        for server in [s for s in servers if s.name not in (CROWDED, RESTRICTED)] * (rounds - 1):
+        for server in [s for s in servers if s.name not in VARIANTS] * (rounds - 1):
             with bench.started(server):
                 pass
         for server in servers:
@@ -197,19 +200,23 @@ def measure(peers: Peers, report: Report, scratch: Path, rounds: int, review: Pa
             bench.check(server)
             for phase in server.paths:
                 bench.load(server, phase, 3)  # lets V8 compile the hot path
-        for phase in [*COST] * rounds:
+        # Many short turns, since a shared machine's speed drifts within seconds.
+        for phase in [*COST] * rounds * 4:
             for server in servers:
                 if phase in server.paths:
-                    report.add(COST[phase], server.name, bench.load(server, phase, 3)[1])
-        before, answered = resident_mib(servers[0].process), 0
+                    report.add(COST[phase], server.name, bench.load(server, phase, 1)[1])
+        [ours] = (server for server in servers if server.name == OURS)
+        before, answered = resident_mib(ours.process), 0
         while answered < 200_000:
-            answered += sum(bench.load(servers[0], phase, 5)[0] for phase in COST)
-        growth = resident_mib(servers[0].process) - before
+            answered += sum(bench.load(ours, phase, 5)[0] for phase in COST)
+        growth = resident_mib(ours.process) - before
         for server in servers:
             bench.check(server)
 
     mutate, validate = COST.values()
     report.at_least("Mutate: Pepr's CPU over ours", report.ratio(mutate, "Pepr", OURS), 3.5)
+    report.at_least("Mutate: the same, as a stretch", report.ratio(mutate, "Pepr", OURS), 5)
+    report.at_least("Mutate: the same, at Pepr's log level", report.ratio(mutate, "Pepr", QUIET), 5)
     report.at_least("Validate: Pepr's CPU over ours", report.ratio(validate, "Pepr", OURS), 3)
     report.at_least("Validate: OPA's CPU over ours", report.ratio(validate, "OPA", OURS), 1.5)
     for phase, work in COST.items():

@@ -23,11 +23,10 @@ class Report:
         print(f"{work}, {program}: {value:.4g}", file=sys.stderr)
         self._samples[work, program].append(value)
 
-    def median(self, work: str, program: str) -> float:
-        return median(self._samples[work, program])
-
     def ratio(self, work: str, over: str, under: str) -> float:
-        return self.median(work, over) / self.median(work, under)
+        """The median of each round's own ratio, so that a machine's drift cancels out."""
+        pairs = zip(self._samples[work, over], self._samples[work, under], strict=True)
+        return median(first / second for first, second in pairs)
 
     def at_least(self, name: str, value: float, target: float) -> None:
         self._target(name, value, f"at least {target:g}", value >= target)
