@@ -194,9 +194,12 @@ class Review:
 
     def user(self) -> User:
         if self._user is None:
-            info = _decode(_decode_user, self.request.user_info, "userInfo cannot be read") or _UserInfo()
+            info = self._user_info()
             self._user = User(info.username, uid=info.uid, groups=info.groups or [], extra=info.extra or {})
         return self._user
+
+    def username(self) -> str:
+        return self._user_info().username
 
     def context(self, handler: str) -> Context:
         if self.contexts is None:
@@ -210,6 +213,9 @@ class Review:
         before, after = _finalizers(old), _finalizers(new)
         # A Namespace has a second list in its spec, but that changes only through a subresource.
         return after < before and same(_without_bookkeeping(old), _without_bookkeeping(new))
+
+    def _user_info(self) -> _UserInfo:
+        return _decode(_decode_user, self.request.user_info, "userInfo cannot be read") or _UserInfo()
 
     def _metadata(self) -> dict[str, Any]:
         return self.subject().get("metadata") or {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from typing import Any
 
 from kubewright.admission.decision import Decision
@@ -10,6 +11,10 @@ from kubewright.admission.decision import Decision
 log = logging.getLogger("kubewright.decision")
 
 MASK = "***"
+_BLANKS = {
+    level: vars(logging.LogRecord(log.name, level, "", 0, "", None, None))
+    for level in (logging.DEBUG, logging.INFO)
+}
 
 
 def verdict(decision: Decision) -> str:
@@ -40,7 +45,7 @@ def record(decision: Decision, verdict: str) -> None:
         "subresource": review.subresource,
         "namespace": review.namespace,
         "object": review.display_name,
-        "user": review.user().username,
+        "user": review.username(),
         "dry_run": review.dry_run,
         "seconds": round(decision.seconds, 6),
         "handlers": {run.handler: run.outcome for run in decision.runs},
@@ -49,11 +54,12 @@ def record(decision: Decision, verdict: str) -> None:
         "notes": [f"{run.handler}: {note}" for run in decision.runs for note in run.notes],
         "patch": [masked(operation) for operation in decision.patch] if review.is_secret else decision.patch,
     }
-    # `log.info` would walk the stack for a file and line that no entry shows.
-    entry = logging.LogRecord(
-        log.name, level, "", 0, f"{verdict} {review.operation} {review.kind}", None, None
-    )
-    vars(entry).update(fields)
+    now = time.time()
+    # Filling in a blank costs a fraction of `log.info`, which works out a file and line that no entry shows.
+    entry = logging.LogRecord.__new__(logging.LogRecord)
+    entry.__dict__ = _BLANKS[level] | fields
+    entry.msg = f"{verdict} {review.operation} {review.kind}"
+    entry.created, entry.msecs = now, now % 1 * 1000
     log.handle(entry)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import sys
 import time
 import warnings
@@ -63,6 +64,18 @@ def as_json(entry: Entry) -> str:
         ).decode()
 
 
+class _StandardError(logging.Handler):
+    """One system call for each line, with none of the layers of `sys.stderr` on the way."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            line = f"{self.format(record)}\n".encode()
+            while line:
+                line = line[os.write(2, line) :]
+        except Exception:
+            self.handleError(record)
+
+
 def configure(level: str, style: str) -> None:
     """Send all of the process's logging and warnings to standard error, as `json` or as `text`."""
     write: Callable[[Entry], str] = as_json
@@ -70,7 +83,7 @@ def configure(level: str, style: str) -> None:
         from kubewright.runtime.display import Display
 
         write = Display(sys.stderr).render
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _StandardError() if style == "json" else logging.StreamHandler(sys.stderr)
     handler.setFormatter(EntryFormatter(write))
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     for chatty in ("asyncio", "watchfiles"):
