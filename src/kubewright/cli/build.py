@@ -70,8 +70,6 @@ def command(
         raise click.UsageError("--enforcement needs --policy.")
     if not output:
         raise click.UsageError("-o is empty; give a folder, or - for standard output.")
-    # A build makes many containers and almost no cycles, so the collector would only rescan them.
-    gc.set_threshold(200_000, 50, 50)
 
     from kubewright.manifests.world import World
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
@@ -72,8 +71,6 @@ def command(
         raise click.UsageError("--enforcement needs --policy or --pod-security.")
     if [*paths, *crd_paths].count("-") > 1:
         raise click.UsageError("Standard input can be read only once.")
-    # Manifests are many containers and no cycles, so the collector would only rescan them.
-    gc.set_threshold(200_000, 50, 50)
 
     from kubewright.check.review import review
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import keyword
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -60,6 +61,9 @@ class _Commands(click.Group):
             from kubewright.model.spelling import hint
 
             ctx.fail(f"No such command {args[0]!r}.{hint(args[0], SUMMARIES)}")
+        if args[0] in SECTIONS["Manifests"]:
+            # Manifests are many containers and almost no cycles, so the collector would only rescan them.
+            gc.set_threshold(200_000, 50, 50)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
