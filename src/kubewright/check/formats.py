@@ -13,7 +13,7 @@ from urllib.parse import quote
 from kubewright.check.finding import Finding
 
 # Names come from the input, and must not start a line of their own or steer the terminal.
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLORS = {"error": "\x1b[1;31m", "warning": "\x1b[1;33m"}
 _STANDARD_INPUT = ("-", "<stdin>")
 

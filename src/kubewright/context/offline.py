@@ -38,7 +38,7 @@ class Offline:
 
     def context(self, capability: str, handler: str | None = None, *, dry_run: bool = False) -> Context:
         client = self.client.with_options(field_manager=handler, dry_run=dry_run)
-        log = logging.getLogger(f"kubewright.handlers.{capability}")
+        log = logging.getLogger("kubewright.handler")
         return OfflineContext(client, self.store(capability, dry_run=dry_run), log, self)
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
