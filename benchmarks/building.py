@@ -39,13 +39,19 @@ def _check(output: Path, apps: int, who: str) -> None:
 
 
 def measure(peers: Peers, report: Report, scratch: Path, rounds: int) -> None:
-    python, helm = peers.python("cdk8s", CDK8S) / "python", peers.program("helm")
+    python, helm_program = peers.python("cdk8s", CDK8S) / "python", peers.program("helm")
     path = f"{peers.program('node').parent}{os.pathsep}{os.environ['PATH']}"
     for apps, work in ((1, "Build 1 app"), (1000, "Build 1000 apps")):
         commands: dict[str, Command] = {
             OURS: _build(apps),
             "cdk8s-plus": [python, PROGRAMS / "apps_cdk8s.py", str(apps), "out"],
-            "helm template": [helm, "template", PROGRAMS / "chart", f"--set=apps={apps}", "--output-dir=out"],
+            "helm template": [
+                helm_program,
+                "template",
+                PROGRAMS / "chart",
+                f"--set=apps={apps}",
+                "--output-dir=out",
+            ],
         }
         for round_ in range(rounds + 1):
             for name, command in commands.items():
@@ -67,6 +73,8 @@ def measure(peers: Peers, report: Report, scratch: Path, rounds: int) -> None:
     report.at_least(
         "1000 apps: cdk8s-plus's time over ours", report.ratio("Build 1000 apps, s", "cdk8s-plus", OURS), 7
     )
+    helm = report.ratio("Build 1000 apps, s", OURS, "helm template")
+    report.at_most("1000 apps: our time over Helm's, as a stretch", helm, 1)
     report.at_least(
         "1 app: cdk8s-plus's time over ours", report.ratio("Build 1 app, s", "cdk8s-plus", OURS), 3
     )
