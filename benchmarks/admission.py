@@ -26,6 +26,7 @@ from benchmarks.processes import (
     resident_mib,
     running,
     wait_for,
+    wait_for_crd,
 )
 from benchmarks.report import Report, expect
 from benchmarks.review import pod_review
@@ -187,7 +188,7 @@ def measure(peers: Peers, report: Report, scratch: Path, rounds: int, review: Pa
     with LocalCluster(scratch / "cluster") as cluster, ExitStack() as stack:
         # Pepr serves only once it has read its store, and Kopf once it has seen the cluster.
         cluster.kubectl("apply", "-f", PROGRAMS / "pepr_store.yaml")
-        cluster.kubectl("wait", "--for=condition=Established", "crd/peprstores.pepr.dev")
+        wait_for_crd(cluster, "peprstores.pepr.dev")
         bench = Bench(
             peers, report, scratch, json.loads(review.read_text()) if review else pod_review(cluster)
         )

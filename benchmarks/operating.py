@@ -7,7 +7,16 @@ import time
 from pathlib import Path
 
 from benchmarks.peers import KOPF, Peers
-from benchmarks.processes import KUBEWRIGHT, PROGRAMS, Command, cpu_seconds, resident_mib, running, wait_for
+from benchmarks.processes import (
+    KUBEWRIGHT,
+    PROGRAMS,
+    Command,
+    cpu_seconds,
+    resident_mib,
+    running,
+    wait_for,
+    wait_for_crd,
+)
 from benchmarks.programs.operate import Widget, WidgetSpec
 from benchmarks.report import Report, expect
 from kubewright import connect
@@ -56,7 +65,7 @@ def _first_pass(name: str, command: Command, report: Report, scratch: Path) -> N
     # Without a controller manager, every watch and write of widgets is the operator's.
     with LocalCluster(scratch / name, controller_manager=False) as cluster:
         cluster.kubectl("apply", "-f", "-", input=json.dumps(definitions([Widget])[0].raw))
-        cluster.kubectl("wait", "--for=condition=Established", "crd/widgets.example.com")
+        wait_for_crd(cluster, "widgets.example.com")
         cluster.kubectl("create", "namespace", "kubewright-widgets")
         asyncio.run(_create_widgets(cluster.kubeconfig))
         with running(command, scratch / f"{name}.log", KUBECONFIG=cluster.kubeconfig) as process:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from benchmarks.report import expect
+from kubewright.cluster.local import LocalCluster
 
 T = TypeVar("T")
 Command = Sequence[str | Path]
@@ -50,6 +51,12 @@ def wait_for(condition: Callable[[], T | None], process: subprocess.Popen[bytes]
         expect(process.poll() is None and time.monotonic() < deadline, f"{process.args!r} did not get there")
         time.sleep(pause)
     return value
+
+
+def wait_for_crd(cluster: LocalCluster, name: str) -> None:
+    # kubectl fails, rather than waits, on a CRD that has no conditions yet.
+    for last in (False, False, True):
+        cluster.kubectl("wait", "--for=condition=Established", f"crd/{name}", check=last)
 
 
 def cpu_seconds(process: subprocess.Popen[bytes]) -> float:

@@ -17,6 +17,7 @@ import click
 import pytest
 
 from kubewright.cli import main
+from kubewright.cluster.local import LocalCluster
 from kubewright.model.yaml_reader import parse
 from tests.support.cli import ROOT
 
@@ -43,6 +44,13 @@ def check_command(line):
             assert command is not None, line
 
 
+@pytest.fixture(scope="module")
+def readers_cluster(tmp_path_factory):
+    """The manual leaves its objects behind, so it does not share the other tests' cluster."""
+    with LocalCluster(tmp_path_factory.mktemp("manual") / "cluster") as cluster:
+        yield cluster
+
+
 def shell_environment(request, script):
     path = [str(Path(sys.executable).parent)]
     path += [
@@ -52,7 +60,7 @@ def shell_environment(request, script):
     ]
     environment = {**os.environ, "PATH": os.pathsep.join([*path, os.environ["PATH"]])}
     if re.search(r"kubectl|kubewright (audit|diff|list)|KUBECONFIG|python ", script):
-        environment["KUBECONFIG"] = str(request.getfixturevalue("cluster").kubeconfig)
+        environment["KUBECONFIG"] = str(request.getfixturevalue("readers_cluster").kubeconfig)
     return environment
 
 

@@ -3,7 +3,6 @@
 import importlib
 import pkgutil
 import re
-import runpy
 import subprocess
 import sys
 
@@ -67,7 +66,10 @@ def test_the_api_modules():
 
 @pytest.mark.parametrize("page", ["api.md", "cli.md"])
 def test_the_reference_shows_every_argument_and_flag(page):
-    written = runpy.run_path(str(ROOT / "scripts" / "generate_reference.py"))["PAGES"][page]()
+    # In a process of its own, since click keeps a command's help option from its first use.
+    program = "import runpy, sys; sys.stdout.write(runpy.run_path(sys.argv[1])['PAGES'][sys.argv[2]]())"
+    script = ROOT / "scripts" / "generate_reference.py"
+    written = subprocess.check_output([sys.executable, "-c", program, script, page], text=True)
     assert written == (ROOT / "docs" / page).read_text(), (
         "run scripts/generate_reference.py, and read the diff"
     )

@@ -5,6 +5,7 @@ import pytest
 from kubewright.check.run import check
 from kubewright.model.files import parse_objects
 from kubewright.model.source import Document, Location
+from tests.support.wait import until
 
 CRD = parse_objects(
     r"""
@@ -118,7 +119,8 @@ def test_the_server_agrees(cluster, namespace):
     cases = [*RIGHT, *(spec for spec, *_ in WRONG)]
     cluster.kubectl("create", "-f-", input=json.dumps(CRD[0].raw))
     try:
-        cluster.kubectl("wait", "--for=condition=Established", "crd/gadgets.checks.example.com")
+        wait = ("wait", "--for=condition=Established", "crd/gadgets.checks.example.com")
+        until(lambda: "condition met" in cluster.kubectl(*wait, check=False))
         stream = "".join(json.dumps(gadget(spec, f"g{n}").raw) for n, spec in enumerate(cases))
         output = cluster.kubectl(
             "create", "-n", namespace, "--dry-run=server", "-oname", "-f-", input=stream, check=False

@@ -102,5 +102,5 @@ def test_verdicts_and_patches_agree(data, local_cluster):
     assert failing == {name for _, name in denied}
     # Its init container has no `resources`, for which the server sends `{}`.
     assert patched_otherwise == {("Pod", "loadgenerator")}
-    page = (ROOT / "docs" / "checks.md").read_text().partition("## Offline and at admission")[2]
+    page = (ROOT / "docs" / "policies.md").read_text().partition("### Server defaults are not applied")[2]
     assert filled_in - set(re.findall(r"`([^`\n]+)`", page)) == set()

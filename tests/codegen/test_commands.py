@@ -29,15 +29,15 @@ def names(text):
 
 def test_a_created_kind_is_exported_installed_and_imported_again(cli, cluster, tmp_path):
     created = cli(
-        "crd", "create", "WebApp", "-g", "cli-test.example.com", "--scope", "Cluster", "--short-name=wa"
+        "crd", "create", "CliApp", "-g", "cli-test.example.com", "--scope", "Cluster", "--short-name=wa"
     )
     assert created.returncode == 0, created.stderr
-    text = cli("crd", "export", "web_app.py").stdout
+    text = cli("crd", "export", "cli_app.py").stdout
     cluster.kubectl("create", "-f", "-", input=text)
     try:
         from_cluster = ("crd", "import", "--kubeconfig", cluster.kubeconfig, "-o", "lib/crds")
-        assert cli(*from_cluster, "WebApp", "cli-test.example.com").stdout == (
-            "from lib.crds.cli_test_example_com_v1 import WebApp\n"
+        assert cli(*from_cluster, "CliApp", "cli-test.example.com").stdout == (
+            "from lib.crds.cli_test_example_com_v1 import CliApp\n"
         )
         missing = cli(*from_cluster, "cli-test.example.con")
     finally:

@@ -143,7 +143,12 @@ def test_every_builder_passes_strict_validation(cluster, namespace):
 def test_routes_pass_the_gateway_apis_own_validation(cluster, namespace, data):
     (definition,) = (data / "gateway-api" / "crds").glob("*httproutes*")
     cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(definition))
-    cluster.kubectl("wait", "--for=condition=Established", "-f", str(definition))
+    until(
+        lambda: (
+            "condition met"
+            in cluster.kubectl("wait", "--for=condition=Established", "-f", definition, check=False)
+        )
+    )
     world = World("routes")
     file = world.file("a.yaml", namespace=namespace)
     stable, canary = (
